@@ -1,1 +1,22 @@
-//! x
+//! Random CLIF programs, and an independent opinion on what they compute.
+//!
+//! A differential test draws a [`Program`], compiles its text, and compares each run with the [`Outcome`] that
+//! Cranelift's interpreter gives. Nothing here knows the compiler.
+//!
+//! ```
+//! use proptest::test_runner::{Config, TestRunner};
+//!
+//! let property = |program: isleta_verify::Program| {
+//!     let inputs = program.inputs();
+//!     let expected = isleta_verify::interpret_all(&program.clif(), &inputs)?;
+//!     assert_eq!(expected.len(), inputs.len());
+//!     Ok(())
+//! };
+//! TestRunner::new(Config::with_cases(4)).run(&isleta_verify::programs(), property).unwrap();
+//! ```
+
+mod generate;
+mod reference;
+
+pub use generate::{Program, programs};
+pub use reference::{Outcome, ReferenceError, interpret, interpret_all};

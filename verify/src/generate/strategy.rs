@@ -1,0 +1,135 @@
+//! How often each construct occurs, and in what order a failing program shrinks.
+//!
+//! Proptest shrinks a tuple from left to right, so nested statements stand first: deleting gains the most.
+
+use std::iter;
+use std::ops::RangeInclusive;
+
+use cranelift_codegen::ir::ArgumentExtension;
+use proptest::array::uniform2;
+use proptest::bool::weighted;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+
+use super::choices::{Choices, Operand};
+use super::emit::{RECIPES, Recipe};
+use super::kind::{FLOATS, Kind, SCALARS};
+use super::literal::Literal;
+use super::program::Program;
+use super::tree::{Action, Function, Port, Statement, Test};
+
+const MOST_PARAMETERS: usize = 6;
+const INPUTS: usize = 6;
+
+/// Random programs of about 20 to 200 instructions, over scalar operations, control flow, stack slots and calls.
+///
+/// Shrinking one fully can take a few thousand steps, which is more than proptest's default `max_shrink_iters`.
+pub fn programs() -> impl Strategy<Value = Program> {
+    let inputs = vec(vec(literal(), MOST_PARAMETERS), INPUTS);
+    (main(), vec(helper(), 0..=3), inputs).prop_map(|(main, helpers, inputs)| Program { main, helpers, inputs })
+}
+
+fn main() -> impl Strategy<Value = Function> {
+    let port = || exact().prop_map(|kind| Port { kind, extension: ArgumentExtension::None });
+    (statements(3, 1..=12), vec(port(), 2..=MOST_PARAMETERS), vec(port(), 1..=3), choices()).prop_map(
+        |(body, parameters, results, choices)| Function {
+            body,
+            parameters,
+            results,
+            has_checksum: true,
+            is_recursive: false,
+            choices,
+        },
+    )
+}
+
+fn helper() -> impl Strategy<Value = Function> {
+    let parameters = vec(port(prop_oneof![3 => number(), 1 => Just(Kind::Pointer)]), 0..=5);
+    // No pointer is returned, since it might outlive its slot.
+    let results = vec(port(number()), 0..=3);
+    (statements(1, 0..=4), weighted(0.25), weighted(0.6), parameters, results, choices()).prop_map(
+        |(body, is_recursive, has_checksum, parameters, results, choices)| Function {
+            body,
+            parameters,
+            results,
+            has_checksum,
+            is_recursive,
+            choices,
+        },
+    )
+}
+
+fn port(kind: impl Strategy<Value = Kind>) -> impl Strategy<Value = Port> {
+    use ArgumentExtension::{None, Sext, Uext};
+    (kind, select(&[None, Uext, Sext])).prop_map(|(kind, extension)| {
+        let extends = kind.ty().is_int() && kind.ty().bits() < 64;
+        Port { kind, extension: if extends { extension } else { None } }
+    })
+}
+
+/// A list of statements whose control flow nests at most `depth` deep.
+fn statements(depth: u32, length: RangeInclusive<usize>) -> BoxedStrategy<Vec<Statement>> {
+    let simple = with_choices(simple_action()).prop_map(|statement| vec![statement]);
+    let group = if depth == 0 {
+        simple.boxed()
+    } else {
+        // The flag starts true and shrinks to false, which lifts the nested statements out of the construct.
+        let compound = (weighted(1.0), with_choices(compound_action(depth - 1)))
+            .prop_map(|(keep, statement)| if keep { vec![statement] } else { statement.unwrapped() });
+        prop_oneof![5 => simple, 1 => compound].boxed()
+    };
+    vec(group, length).prop_map(|groups| groups.into_iter().flatten().collect()).boxed()
+}
+
+fn with_choices(action: impl Strategy<Value = Action>) -> impl Strategy<Value = Statement> {
+    (action, choices()).prop_map(|(action, choices)| Statement { action, choices })
+}
+
+fn simple_action() -> impl Strategy<Value = Action> {
+    let recipes: Vec<Recipe> = RECIPES.iter().flat_map(|&(weight, recipe)| iter::repeat_n(recipe, weight)).collect();
+    prop_oneof![28 => select(recipes).prop_map(Action::Compute), 3 => Just(Action::Call), 3 => Just(Action::Leave)]
+        .no_shrink()
+}
+
+fn compound_action(depth: u32) -> impl Strategy<Value = Action> {
+    let arm = statements(depth, 0..=2);
+    let body = statements(depth, 0..=4);
+    let kinds = || vec(prop_oneof![7 => number(), 1 => Just(Kind::Pointer)], 0..=3);
+    // Values can trade places only if they are of one kind.
+    let carried = || prop_oneof![2 => kinds(), 1 => (number(), 2..=3_usize).prop_map(|(kind, n)| vec![kind; n])];
+    prop_oneof![
+        5 => (uniform2(arm.clone()), kinds()).prop_map(|(arms, merged)| Action::If { arms, merged }),
+        5 => (body, carried(), select(&[Test::Top, Test::Bottom]))
+            .prop_map(|(body, carried, test)| Action::Loop { body, carried, test }),
+        1 => (vec(arm.clone(), 1..=4), kinds()).prop_map(|(arms, merged)| Action::Switch { arms, merged }),
+        1 => (uniform2(arm), carried()).prop_map(|(bodies, carried)| Action::Irreducible { bodies, carried }),
+    ]
+}
+
+fn exact() -> impl Strategy<Value = Kind> {
+    select(&SCALARS).prop_map(Kind::Exact)
+}
+
+fn number() -> impl Strategy<Value = Kind> {
+    prop_oneof![6 => exact(), 1 => select(&FLOATS).prop_map(Kind::AnyNan)]
+}
+
+/// Operands alternate between one that tends to be the newest value and one that tends to be a constant.
+fn choices() -> impl Strategy<Value = Choices> {
+    let older = || (1..6_usize).prop_map(Operand::Live);
+    let constant = || literal().prop_map(Operand::Constant);
+    let leading = || prop_oneof![7 => Just(Operand::Live(0)), 5 => older(), 1 => constant()];
+    let trailing = || prop_oneof![6 => older(), 1 => Just(Operand::Repeat), 5 => constant()];
+    ([leading().boxed(), trailing().boxed(), leading().boxed(), trailing().boxed()], seed())
+        .prop_map(|(operands, seed)| Choices::new(operands, seed))
+}
+
+fn literal() -> impl Strategy<Value = Literal> {
+    (0..16_u8, seed()).prop_map(|(family, detail)| Literal::new(family, detail)).no_shrink()
+}
+
+/// Uniform bits. A smaller seed means nothing simpler, so it does not shrink.
+fn seed() -> impl Strategy<Value = u64> {
+    any::<u64>().no_shrink()
+}
