@@ -1,0 +1,82 @@
+//! What a kernel launch is given, whether the simulator or a GPU runs it.
+
+/// The shape of a launch: a grid of blocks of threads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Launch {
+    /// The number of blocks along x, y and z.
+    pub grid: [u32; 3],
+    /// The number of threads in a block along x, y and z.
+    pub block: [u32; 3],
+}
+
+/// The value of one kernel parameter.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Argument {
+    /// Little-endian bytes, passed by value.
+    Scalar(Vec<u8>),
+    /// Global memory, passed as a pointer aligned to 256 bytes and changed in place.
+    Buffer(Vec<u8>),
+}
+
+/// Why CUDA would refuse the shape of a launch.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DimensionError {
+    /// An extent of the grid is zero or too large.
+    #[error("the grid's {axis} dimension is {extent}, but must be between 1 and {limit}")]
+    Grid {
+        /// `x`, `y` or `z`.
+        axis: char,
+        /// The extent that was asked for.
+        extent: u32,
+        /// The largest extent along this axis.
+        limit: u32,
+    },
+    /// An extent of the block is zero or too large.
+    #[error("the block's {axis} dimension is {extent}, but must be between 1 and {limit}")]
+    Block {
+        /// `x`, `y` or `z`.
+        axis: char,
+        /// The extent that was asked for.
+        extent: u32,
+        /// The largest extent along this axis.
+        limit: u32,
+    },
+    /// Each extent of the block is allowed, but their product is not.
+    #[error("the block has {0} threads, but may have at most {MAX_BLOCK_THREADS}")]
+    Threads(u32),
+}
+
+const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+const MAX_BLOCK_THREADS: u32 = 1024;
+
+impl Launch {
+    /// One block of one thread.
+    pub const SINGLE_THREAD: Launch = Launch { grid: [1; 3], block: [1; 3] };
+
+    /// Checks the dimensions against the limits that all current NVIDIA GPUs share.
+    pub fn validate(&self) -> Result<(), DimensionError> {
+        for (index, axis) in ['x', 'y', 'z'].into_iter().enumerate() {
+            let (extent, limit) = (self.grid[index], MAX_GRID[index]);
+            if !(1..=limit).contains(&extent) {
+                return Err(DimensionError::Grid { axis, extent, limit });
+            }
+            let (extent, limit) = (self.block[index], MAX_BLOCK[index]);
+            if !(1..=limit).contains(&extent) {
+                return Err(DimensionError::Block { axis, extent, limit });
+            }
+        }
+        match self.block.iter().product() {
+            ..=MAX_BLOCK_THREADS => Ok(()),
+            threads => Err(DimensionError::Threads(threads)),
+        }
+    }
+}
+
+impl Argument {
+    /// The bytes of the scalar, or the contents of the buffer.
+    pub fn bytes(&self) -> &[u8] {
+        let (Argument::Scalar(bytes) | Argument::Buffer(bytes)) = self;
+        bytes
+    }
+}

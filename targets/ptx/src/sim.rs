@@ -1,0 +1,153 @@
+//! A PTX simulator: runs kernels on the CPU, and stops at what a GPU would leave undefined.
+//!
+//! It reads PTX text and shares nothing with the compiler, so that the two can contradict each other.
+//! `docs/simulator.md` says what is modelled.
+//!
+//! Text goes through `tokens` and `parser`; `isa` gives each instruction its operands and its meaning; the result is
+//! the resolved form of `code`. A launch runs one `block` after another, each of which schedules `thread`s over
+//! `memory`.
+//!
+//! ```
+//! use isleta_ptx::sim::{Limits, Program};
+//! use isleta_ptx::{Argument, Launch};
+//!
+//! let program = Program::parse(
+//!     ".version 8.0 .target sm_90 .address_size 64
+//!      .visible .entry count(.param .u64 counter) {
+//!          .reg .b64 %address;
+//!          ld.param.u64 %address, [counter];
+//!          red.global.add.u32 [%address], 1;
+//!      }",
+//! )?;
+//! let mut arguments = [Argument::Buffer(vec![0; 4])];
+//! program.launch("count", &Launch { grid: [2, 1, 1], block: [64, 1, 1] }, &mut arguments, &Limits::default())?;
+//! assert_eq!(arguments[0].bytes(), 128u32.to_le_bytes());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod block;
+mod code;
+mod error;
+mod isa;
+mod layout;
+mod memory;
+mod operands;
+mod parser;
+mod scope;
+mod thread;
+mod tokens;
+mod types;
+mod variables;
+mod warp;
+
+use std::fmt;
+
+use crate::launch::{Argument, Launch};
+pub use error::{Access, AccessKind, Fault, FaultKind, LaunchError, ParseError};
+pub use layout::Space;
+
+/// A PTX module, checked and ready to launch any number of times.
+pub struct Program {
+    module: code::Module,
+}
+
+/// An entry point of a [`Program`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Kernel {
+    /// The name after `.entry`.
+    pub name: String,
+    /// Its parameters, in order.
+    pub params: Vec<Parameter>,
+    /// Its index among the module's functions.
+    function: usize,
+}
+
+/// A parameter of a [`Kernel`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Parameter {
+    /// The size in bytes.
+    pub size: usize,
+    /// Whether it is one `.f32` or `.f64`.
+    pub is_float: bool,
+}
+
+/// How much a launch may use before it is stopped with a [`Fault`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// The instructions that may run between the start and the end of one thread.
+    ///
+    /// While a thread waits at a barrier, shuffle or atomic, those of the other threads of its block count too. An
+    /// endless loop therefore takes about as long to detect in a large block as in a single thread.
+    pub steps: u64,
+    /// The calls that one thread may be inside at once.
+    pub call_depth: usize,
+    /// The bytes that variables and the stacks of running threads may occupy together. Arguments do not count.
+    pub memory: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Limits { steps: 100_000_000, call_depth: 10_000, memory: 1 << 30 }
+    }
+}
+
+impl Program {
+    /// Reads a PTX module. Whatever the simulator does not model is an error, even in code that never runs.
+    pub fn parse(text: &str) -> Result<Program, ParseError> {
+        parser::parse_module(text).map(|module| Program { module })
+    }
+
+    /// The kernels, in the order of their definitions.
+    pub fn kernels(&self) -> &[Kernel] {
+        &self.module.kernels
+    }
+
+    /// Runs `kernel` to its end. The module's variables start afresh on every launch.
+    ///
+    /// After a [`Fault`], the buffers hold the stores made until then.
+    pub fn launch(
+        &self,
+        kernel: &str,
+        launch: &Launch,
+        arguments: &mut [Argument],
+        limits: &Limits,
+    ) -> Result<(), LaunchError> {
+        let found = self.kernels().iter().find(|candidate| candidate.name == kernel);
+        let kernel = found.ok_or_else(|| LaunchError::UnknownKernel(kernel.to_owned()))?;
+        kernel.check(launch, arguments)?;
+        Ok(block::run_grid(&self.module, &self.module.functions[kernel.function], launch, arguments, limits)?)
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Program").field("kernels", &self.kernels()).finish_non_exhaustive()
+    }
+}
+
+impl Kernel {
+    /// Reads only the signature of the kernel `name`, so the rest of `text` may use what the simulator lacks.
+    pub fn declared_in(text: &str, name: &str) -> Result<Option<Kernel>, ParseError> {
+        parser::parse_signature(text, name)
+    }
+
+    /// Checks that the dimensions are valid and that the arguments fit the parameters.
+    pub(crate) fn check(&self, launch: &Launch, arguments: &[Argument]) -> Result<(), LaunchError> {
+        launch.validate()?;
+        if arguments.len() != self.params.len() {
+            return Err(LaunchError::ArgumentCount { expected: self.params.len(), given: arguments.len() });
+        }
+        for (index, (argument, param)) in arguments.iter().zip(&self.params).enumerate() {
+            match argument {
+                Argument::Scalar(bytes) if bytes.len() != param.size => {
+                    return Err(LaunchError::ArgumentSize { index, expected: param.size, given: bytes.len() });
+                }
+                Argument::Buffer(_) if param.size != 8 || param.is_float => {
+                    return Err(LaunchError::NotAPointer { index });
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,238 @@
+//! A decoded module, in which no name is left to look up and no type to check.
+//!
+//! Every operand is a slot of its function's register file. Immediates have slots too, and so do special registers,
+//! which are filled on entry. An instruction that touches nothing but registers is a closure over its slots.
+
+use std::ops::{Index, IndexMut, Range};
+
+use super::Kernel;
+use super::isa::AtomicOp;
+use super::layout::{Layout, Space};
+use super::types::Type;
+
+#[derive(Default)]
+pub struct Module {
+    pub kernels: Vec<Kernel>,
+    pub functions: Vec<Function>,
+    pub global: Layout,
+    pub shared: Layout,
+    pub constant: Layout,
+}
+
+/// A kernel or a device function.
+#[derive(Default)]
+pub struct Function {
+    pub name: String,
+    pub line: u32,
+    /// Ends in `Return`. It is empty if the function is only declared.
+    pub code: Vec<Instruction>,
+    /// The register file on entry.
+    pub registers: Vec<u64>,
+    /// Slots whose values depend on the thread or the frame.
+    pub specials: Vec<(Slot, Special)>,
+    /// The targets of each `.branchtargets`.
+    pub tables: Vec<Vec<usize>>,
+    /// The `.local` variables, and all `.param` variables other than a kernel's own.
+    pub frame: Layout,
+    /// A kernel's parameters.
+    pub kernel_params: Layout,
+    /// A device function's parameters and results.
+    pub signature: Signature,
+}
+
+/// The `.param` variables that one side of a call uses.
+#[derive(Clone, Default)]
+pub struct Signature {
+    pub params: Vec<Place>,
+    pub results: Vec<Place>,
+}
+
+/// Where a variable is in the storage of its layout.
+#[derive(Clone)]
+pub struct Place {
+    pub storage: Range<usize>,
+    pub align: u64,
+}
+
+impl Signature {
+    /// Whether both have the same sizes and alignments.
+    pub fn matches(&self, other: &Signature) -> bool {
+        let shape = |param: &Place| (param.storage.len(), param.align);
+        self.params.iter().map(shape).eq(other.params.iter().map(shape))
+            && self.results.iter().map(shape).eq(other.results.iter().map(shape))
+    }
+}
+
+/// A position in a register file. It holds no bits above the width of its register.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Slot(pub u32);
+
+impl Index<Slot> for [u64] {
+    type Output = u64;
+
+    #[inline]
+    fn index(&self, slot: Slot) -> &u64 {
+        &self[slot.0 as usize]
+    }
+}
+
+impl IndexMut<Slot> for [u64] {
+    #[inline]
+    fn index_mut(&mut self, slot: Slot) -> &mut u64 {
+        &mut self[slot.0 as usize]
+    }
+}
+
+/// A destination register.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub slot: Slot,
+    /// The bits that the register has.
+    pub mask: u64,
+}
+
+impl Target {
+    #[inline]
+    pub fn write(self, registers: &mut [u64], value: u64) {
+        registers[self.slot] = value & self.mask;
+    }
+}
+
+/// A value that is fixed while a function runs. A number selects x, y or z.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Special {
+    ThreadIndex(usize),
+    BlockSize(usize),
+    BlockIndex(usize),
+    GridSize(usize),
+    Lane,
+    Warp,
+    /// The lanes below, at and above the thread's own, each if its flag is set.
+    LaneMask {
+        below: bool,
+        own: bool,
+        above: bool,
+    },
+    /// The local address at which the function's frame starts.
+    FrameStart,
+}
+
+pub struct Instruction {
+    pub op: Op,
+    /// A predicate, and the value that it must have for the instruction to run.
+    pub guard: Option<(Slot, bool)>,
+    pub line: u32,
+}
+
+pub type Computation = Box<dyn Fn(&mut [u64]) + Send + Sync>;
+
+pub enum Op {
+    Compute(Computation),
+    Load(Box<Transfer<Target>>),
+    Store(Box<Transfer<Slot>>),
+    Atomic(Box<Atomic>),
+    /// Does nothing, since all accesses happen in one order anyway.
+    Fence,
+    /// Lets other threads run. It precedes each access through which a thread may wait for another.
+    Yield,
+    Branch(usize),
+    BranchTable {
+        index: Slot,
+        table: usize,
+    },
+    Call(Box<Call>),
+    Return,
+    Exit,
+    Trap(Option<Box<str>>),
+    Barrier(Barrier),
+    Warp(Box<WarpOp>),
+}
+
+impl Op {
+    pub fn compute(computation: impl Fn(&mut [u64]) + Send + Sync + 'static) -> Op {
+        Op::Compute(Box::new(computation))
+    }
+}
+
+/// `[base + offset]`.
+#[derive(Clone, Copy)]
+pub struct Address {
+    /// `None` for a generic address.
+    pub space: Option<Space>,
+    pub base: Slot,
+    pub offset: u64,
+    /// The sum wraps at the width of the base register.
+    pub mask: u64,
+}
+
+impl Address {
+    #[inline]
+    pub fn value(self, registers: &[u64]) -> u64 {
+        registers[self.base].wrapping_add(self.offset) & self.mask
+    }
+}
+
+/// A load or a store of one, two or four elements of type `ty`.
+pub struct Transfer<Register> {
+    pub address: Address,
+    pub ty: Type,
+    pub elements: Vec<Register>,
+}
+
+pub struct Atomic {
+    pub op: AtomicOp,
+    pub address: Address,
+    pub ty: Type,
+    pub old: Target,
+    /// Only `cas` uses the second.
+    pub operands: [Slot; 2],
+}
+
+pub struct Call {
+    pub callee: usize,
+    /// The caller's variables.
+    pub variables: Signature,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Barrier {
+    pub number: u8,
+    /// Whether all threads of the block must execute this very instruction.
+    pub is_aligned: bool,
+}
+
+/// An instruction that the lanes of `mask` execute together.
+pub struct WarpOp {
+    pub kind: WarpKind,
+    pub mask: Slot,
+    /// What the lane contributes.
+    pub value: Slot,
+    /// For a shuffle, the source lane or distance, and the packed bounds.
+    pub selectors: [Slot; 2],
+    pub result: Target,
+    /// For a shuffle, whether the source lane was within the bounds.
+    pub in_range: Target,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum WarpKind {
+    Sync,
+    Shuffle(Shuffle),
+    Vote(Vote),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shuffle {
+    Up,
+    Down,
+    Butterfly,
+    Index,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Vote {
+    All,
+    Any,
+    Uniform,
+    Ballot,
+}

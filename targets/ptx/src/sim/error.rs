@@ -1,0 +1,220 @@
+//! What can go wrong in reading a module, in starting a launch, and in running it.
+
+use std::fmt;
+
+use super::layout::Space;
+use crate::launch::DimensionError;
+
+/// The text is not PTX, or uses something that the simulator does not model.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("PTX line {line}: {message}")]
+pub struct ParseError {
+    /// The line, counted from 1.
+    pub line: u32,
+    /// What is wrong there.
+    pub message: String,
+}
+
+/// Why a launch did not run to its end.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LaunchError {
+    /// The module defines no `.entry` of this name.
+    #[error("there is no kernel named `{0}`")]
+    UnknownKernel(String),
+    /// CUDA would refuse the grid or the block.
+    #[error(transparent)]
+    Dimensions(#[from] DimensionError),
+    /// There are too many arguments or too few.
+    #[error("the kernel takes {expected} argument{}, but was given {given}", if *expected == 1 { "" } else { "s" })]
+    ArgumentCount {
+        /// The number of parameters.
+        expected: usize,
+        /// The number of arguments.
+        given: usize,
+    },
+    /// A scalar does not have the size of its parameter.
+    #[error("argument {index} has {given} bytes, but its parameter has {expected}")]
+    ArgumentSize {
+        /// The argument's position, counted from 0.
+        index: usize,
+        /// The size of the parameter.
+        expected: usize,
+        /// The size of the argument.
+        given: usize,
+    },
+    /// A buffer was given for a parameter that cannot hold an address.
+    #[error("argument {index} is a buffer, but its parameter is not a 64-bit integer")]
+    NotAPointer {
+        /// The argument's position, counted from 0.
+        index: usize,
+    },
+    /// The kernel started, and one of its threads faulted.
+    #[error(transparent)]
+    Fault(#[from] Fault),
+}
+
+/// A thread trapped, did something undefined, or exceeded a limit.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{kind}, in thread {} of block {} at PTX line {line}", Index(thread), Index(block))]
+pub struct Fault {
+    /// What happened.
+    pub kind: FaultKind,
+    /// The index of the block in the grid.
+    pub block: [u32; 3],
+    /// The index of the thread in the block.
+    pub thread: [u32; 3],
+    /// The line of the instruction in the PTX text.
+    pub line: u32,
+}
+
+/// The cause of a [`Fault`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum FaultKind {
+    /// An access does not lie within one buffer or variable.
+    #[error("out-of-bounds {access}{}", Aside(nearest))]
+    OutOfBounds {
+        /// The access.
+        access: Access,
+        /// Where it lies relative to the closest buffer or variable, in words.
+        nearest: Option<String>,
+    },
+    /// An address is not a multiple of the size of the access.
+    #[error("misaligned {0}")]
+    Misaligned(Access),
+    /// A store or atomic reached a constant or a kernel parameter.
+    #[error("{0}, which is read-only")]
+    ReadOnly(Access),
+    /// An atomic reached local memory through a generic address.
+    #[error("{0}, but local memory has no atomics")]
+    LocalAtomic(Access),
+    /// A `trap` instruction ran.
+    #[error("trap{}", Aside(note))]
+    Trap {
+        /// The `//` comment that follows the instruction on its line.
+        note: Option<String>,
+    },
+    /// The thread waits at a barrier that another thread of the block will never reach.
+    #[error("divergent barrier (thread {} {})", Index(other), Whereabouts(other_line))]
+    DivergentBarrier {
+        /// The thread that does not arrive.
+        other: [u32; 3],
+        /// The line at which that thread waits instead, unless it has exited.
+        other_line: Option<u32>,
+    },
+    /// The mask of a shuffle, vote or warp barrier names a lane that will never reach it with the same mask.
+    #[error("divergent warp (the mask {mask:#010x} names lane {lane}, which {})", Whereabouts(other_line))]
+    DivergentWarp {
+        /// The member mask.
+        mask: u32,
+        /// The lane that does not arrive.
+        lane: u32,
+        /// The line at which that lane waits instead, unless it has exited.
+        other_line: Option<u32>,
+    },
+    /// The mask of a shuffle, vote or warp barrier leaves out the lane that executes it.
+    #[error("the mask {mask:#010x} leaves out the thread's own lane {lane}")]
+    LaneNotInMask {
+        /// The member mask.
+        mask: u32,
+        /// The thread's lane.
+        lane: u32,
+    },
+    /// The index of a `brx.idx` is past the end of its table.
+    #[error("branch to entry {index} of a table of {targets}")]
+    BranchIndex {
+        /// The index.
+        index: u32,
+        /// The length of the table.
+        targets: usize,
+    },
+    /// A function was called that the module declares but does not define.
+    #[error("call to the external function `{name}`, which the simulator cannot run")]
+    ExternalCall {
+        /// The function's name.
+        name: String,
+    },
+    /// The thread exceeded [`Limits::steps`](super::Limits::steps).
+    #[error("run-away loop (no end after {limit} steps)")]
+    StepLimit {
+        /// The limit.
+        limit: u64,
+    },
+    /// The thread exceeded [`Limits::call_depth`](super::Limits::call_depth).
+    #[error("calls nested more than {limit} deep")]
+    CallDepth {
+        /// The limit.
+        limit: usize,
+    },
+    /// The launch exceeded [`Limits::memory`](super::Limits::memory), or a stack outgrew its 32-bit addresses.
+    #[error("out of simulated memory (the limit is {limit} bytes)")]
+    MemoryLimit {
+        /// The limit.
+        limit: usize,
+    },
+}
+
+/// A memory access that faulted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Access {
+    /// What it tried to do.
+    pub kind: AccessKind,
+    /// The state space that it named, or that its generic address points into.
+    pub space: Space,
+    /// The address within that space.
+    pub address: u64,
+    /// The size in bytes; for a vector, of all elements.
+    pub size: usize,
+}
+
+/// What an [`Access`] does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AccessKind {
+    /// `ld`.
+    Load,
+    /// `st`.
+    Store,
+    /// `atom` or `red`.
+    Atomic,
+}
+
+impl fmt::Display for Access {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = match self.kind {
+            AccessKind::Load => "load",
+            AccessKind::Store => "store",
+            AccessKind::Atomic => "atomic",
+        };
+        write!(f, "{}-byte {kind} at {} address {:#x}", self.size, self.space, self.address)
+    }
+}
+
+/// The index of a thread or block.
+struct Index<'a>(&'a [u32; 3]);
+
+impl fmt::Display for Index<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [x, y, z] = self.0;
+        write!(f, "({x}, {y}, {z})")
+    }
+}
+
+/// Text in parentheses, if there is any.
+struct Aside<'a>(&'a Option<String>);
+
+impl fmt::Display for Aside<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.as_ref().map_or(Ok(()), |text| write!(f, " ({text})"))
+    }
+}
+
+/// Where a thread is that others wait for.
+struct Whereabouts<'a>(&'a Option<u32>);
+
+impl fmt::Display for Whereabouts<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Some(line) => write!(f, "waits at line {line}"),
+            None => f.write_str("has exited"),
+        }
+    }
+}

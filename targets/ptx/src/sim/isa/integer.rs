@@ -1,0 +1,113 @@
+//! Integer arithmetic.
+
+use crate::sim::code::Op;
+use crate::sim::parser::Parser;
+use crate::sim::tokens::Result;
+use crate::sim::types::{S16, S32, S64, Type, U16, U32, U64, UNDEFINED};
+
+/// The part of a double-width product that an instruction keeps.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Part {
+    Low,
+    High,
+    Whole,
+}
+
+const HALVES: [(&str, Part); 2] = [("lo", Part::Low), ("hi", Part::High)];
+
+impl Parser<'_> {
+    pub(super) fn integer_arithmetic(&mut self, opcode: &str) -> Result<Op> {
+        let ty = self.take_type(&[U16, U32, U64, S16, S32, S64])?;
+        match opcode {
+            "add" if ty == S32 && self.flag("sat") => {
+                self.pure(ty, [ty; 2], |[a, b]| (a as i32).saturating_add(b as i32) as u64)
+            }
+            "sub" if ty == S32 && self.flag("sat") => {
+                self.pure(ty, [ty; 2], |[a, b]| (a as i32).saturating_sub(b as i32) as u64)
+            }
+            "add" => self.pure(ty, [ty; 2], |[a, b]| a.wrapping_add(b)),
+            "sub" => self.pure(ty, [ty; 2], |[a, b]| a.wrapping_sub(b)),
+            "mul" | "mad" => {
+                let part = if ty.bits < 64 && self.flag("wide") { Part::Whole } else { self.choice(&HALVES)? };
+                let result = if part == Part::Whole { ty.with_bits(2 * ty.bits) } else { ty };
+                if opcode == "mul" {
+                    self.pure(result, [ty; 2], move |[a, b]| multiply(ty, part, a, b))
+                } else {
+                    self.pure(result, [ty, ty, result], move |[a, b, c]| multiply(ty, part, a, b).wrapping_add(c))
+                }
+            }
+            "div" => self.pure(ty, [ty; 2], move |[a, b]| divide(ty, a, b).map_or(UNDEFINED, |(quotient, _)| quotient)),
+            "rem" => {
+                self.pure(ty, [ty; 2], move |[a, b]| divide(ty, a, b).map_or(UNDEFINED, |(_, remainder)| remainder))
+            }
+            "abs" if ty.is_signed() => self.pure(ty, [ty], move |[a]| ty.integer(a).unsigned_abs() as u64),
+            "neg" if ty.is_signed() => self.pure(ty, [ty], |[a]| a.wrapping_neg()),
+            "min" => self.pure(ty, [ty; 2], move |[a, b]| ty.integer(a).min(ty.integer(b)) as u64),
+            "max" => self.pure(ty, [ty; 2], move |[a, b]| ty.integer(a).max(ty.integer(b)) as u64),
+            "sad" => {
+                self.pure(ty, [ty; 3], move |[a, b, c]| c.wrapping_add(ty.integer(a).abs_diff(ty.integer(b)) as u64))
+            }
+            _ => Err(self.unsupported()),
+        }
+    }
+
+    /// `add`, `sub` and `mad` that read the carry flag, or with `.cc` write it. For `sub` it is a borrow.
+    pub(super) fn with_carry(&mut self, opcode: &str, reads_carry: bool) -> Result<Op> {
+        self.require(matches!(opcode, "add" | "sub" | "mad"))?;
+        let ty = self.take_type(&[U32, U64, S32, S64])?;
+        let part = if opcode == "mad" { Some(self.choice(&HALVES)?) } else { None };
+        let carry_in = if reads_carry { self.body.carry() } else { self.body.constant(0) };
+        let carry_out = self.flag("cc").then(|| self.body.carry());
+        let sign = if opcode == "sub" { -1 } else { 1 };
+
+        let target = self.target(ty)?;
+        let [a] = self.sources([ty])?;
+        let factor = match part {
+            Some(part) => Some((part, self.sources([ty])?[0])),
+            None => None,
+        };
+        let [addend] = self.sources([ty])?;
+        Ok(Op::compute(move |registers| {
+            let first = factor.map_or(registers[a], |(part, b)| multiply(ty, part, registers[a], registers[b]));
+            let sum = i128::from(first & ty.mask())
+                + sign * (i128::from(registers[addend]) + i128::from(registers[carry_in]));
+            target.write(registers, sum as u64);
+            if let Some(carry) = carry_out {
+                registers[carry] = u64::from(sum >> ty.bits != 0);
+            }
+        }))
+    }
+
+    /// `dp4a` multiplies four bytes by four bytes, and `dp2a` two halves by the low or the high two bytes.
+    pub(super) fn dot_product(&mut self, takes_halves: bool) -> Result<Op> {
+        let (count, first_byte) = if takes_halves { (2, self.choice(&[("lo", 0), ("hi", 2)])?) } else { (4, 0) };
+        let (left, right) = (self.take_type(&[U32, S32])?, self.take_type(&[U32, S32])?);
+        let (left_element, right_element) = (left.with_bits(32 / count), right.with_bits(8));
+        self.pure(U32, [left, right, U32], move |[a, b, c]| {
+            (0..count).fold(c, |sum, index| {
+                let x = left_element.extend(a >> (index * left_element.bits));
+                let y = right_element.extend(b >> ((first_byte + index) * 8));
+                sum.wrapping_add(x.wrapping_mul(y))
+            })
+        })
+    }
+}
+
+#[inline]
+fn multiply(ty: Type, part: Part, a: u64, b: u64) -> u64 {
+    match part {
+        Part::Low => a.wrapping_mul(b),
+        Part::Whole => ty.extend(a).wrapping_mul(ty.extend(b)),
+        Part::High => (ty.integer(a).wrapping_mul(ty.integer(b)) >> ty.bits) as u64,
+    }
+}
+
+/// The quotient and the remainder, unless the divisor is zero or the quotient does not fit.
+fn divide(ty: Type, a: u64, b: u64) -> Option<(u64, u64)> {
+    if !ty.is_signed() {
+        return Some((a.checked_div(b)?, a % b));
+    }
+    let (a, b) = (ty.extend(a) as i64, ty.extend(b) as i64);
+    let quotient = a.checked_div(b)? as u64;
+    (ty.extend(quotient) == quotient).then(|| (quotient, (a % b) as u64))
+}

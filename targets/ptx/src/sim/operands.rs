@@ -1,0 +1,179 @@
+//! Operands: reads them, checks them against the type that the instruction needs, and gives them slots.
+
+use super::code::{Address, Op, Slot, Special, Target};
+use super::error::ParseError;
+use super::layout::Space;
+use super::parser::Parser;
+use super::scope::{Symbol, Variable};
+use super::tokens::{Result, Token};
+use super::types::{PRED, S64, Type, U16, U32, U64};
+use super::warp::WARP_SIZE;
+
+/// Tells whether an instruction of the first type takes a register of the second.
+pub type Fit = fn(Type, Type) -> bool;
+
+impl Parser<'_> {
+    /// A register of exactly the width of `ty`.
+    pub fn register(&mut self, ty: Type) -> Result<Slot> {
+        Ok(self.fitting_register(ty, Type::accepts)?.slot)
+    }
+
+    pub fn target(&mut self, ty: Type) -> Result<Target> {
+        self.fitting_register(ty, Type::accepts)
+    }
+
+    /// A destination that may be `_`.
+    pub fn target_or_sink(&mut self, ty: Type, fit: Fit) -> Result<Target> {
+        if self.tokens.eat_token(Token::Name("_")) { Ok(self.body.discard()) } else { self.fitting_register(ty, fit) }
+    }
+
+    /// The `|p` that may follow a destination.
+    pub fn second_target(&mut self) -> Result<Target> {
+        if self.tokens.eat('|') { self.target_or_sink(PRED, Type::accepts) } else { Ok(self.body.discard()) }
+    }
+
+    pub fn fitting_register(&mut self, ty: Type, fit: Fit) -> Result<Target> {
+        let name = match self.tokens.take() {
+            Token::Name(name) => name,
+            other => return Err(self.tokens.expected("a register", other)),
+        };
+        match self.lookup(name)? {
+            Symbol::Register(slot, declared) if fit(ty, declared) => Ok(Target { slot, mask: declared.mask() }),
+            Symbol::Register(_, declared) => {
+                Err(self.tokens.error(format!("`{name}` is a {declared} register, but this operand is {ty}")))
+            }
+            _ => Err(self.tokens.error(format!("`{name}` is not a register"))),
+        }
+    }
+
+    /// A register, an immediate or a negated predicate.
+    pub fn source(&mut self, ty: Type, fit: Fit) -> Result<Slot> {
+        match self.tokens.peek() {
+            Token::Name("WARP_SZ") if !ty.is_float() && ty != PRED => {
+                self.tokens.take();
+                Ok(self.body.constant(WARP_SIZE as u64))
+            }
+            Token::Name(_) => Ok(self.fitting_register(ty, fit)?.slot),
+            Token::Symbol('!') if ty == PRED => {
+                self.tokens.take();
+                let (predicate, negated) = (self.register(PRED)?, self.body.register(PRED));
+                let negate = Op::compute(move |registers| registers[negated] = registers[predicate] ^ 1);
+                self.body.emit(negate, self.tokens.line());
+                Ok(negated)
+            }
+            _ => Ok(self.body.constant(self.tokens.constant(ty)?)),
+        }
+    }
+
+    /// Sources of the given types, each after a comma.
+    pub fn sources<const N: usize>(&mut self, types: [Type; N]) -> Result<[Slot; N]> {
+        let mut slots = [Slot(0); N];
+        for (slot, ty) in slots.iter_mut().zip(types) {
+            self.tokens.expect(',')?;
+            *slot = self.source(ty, Type::accepts)?;
+        }
+        Ok(slots)
+    }
+
+    /// A source of `mov` or `cvt`, the only instructions that read special registers.
+    pub fn source_or_special(&mut self, ty: Type, fit: Fit) -> Result<Slot> {
+        let Token::Name(name) = self.tokens.peek() else { return self.source(ty, fit) };
+        let lanes = |below, own, above| Special::LaneMask { below, own, above };
+        let special = match name {
+            "%tid" => Special::ThreadIndex(self.axis()?),
+            "%ntid" => Special::BlockSize(self.axis()?),
+            "%ctaid" => Special::BlockIndex(self.axis()?),
+            "%nctaid" => Special::GridSize(self.axis()?),
+            "%laneid" => Special::Lane,
+            "%warpid" => Special::Warp,
+            "%lanemask_lt" => lanes(true, false, false),
+            "%lanemask_le" => lanes(true, true, false),
+            "%lanemask_eq" => lanes(false, true, false),
+            "%lanemask_ge" => lanes(false, true, true),
+            "%lanemask_gt" => lanes(false, false, true),
+            _ => return self.source(ty, fit),
+        };
+        // The name, or the axis after it.
+        self.tokens.take();
+        if !fit(ty, U32) && !fit(ty, U16) {
+            return Err(self.tokens.error(format!("`{name}` is a {U32} register, but this operand is {ty}")));
+        }
+        Ok(self.body.special(special))
+    }
+
+    /// Takes the name of a special register, and looks at the axis that follows.
+    fn axis(&mut self) -> Result<usize> {
+        self.tokens.take();
+        let found = self.tokens.peek();
+        let axis = ["x", "y", "z"].into_iter().position(|axis| found == Token::Dotted(axis));
+        axis.ok_or_else(|| self.tokens.expected("`.x`, `.y` or `.z`", found))
+    }
+
+    /// `{a, b, ...}`, or one operand without braces if `count` is 1.
+    pub fn vector<T>(&mut self, count: usize, mut element: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        if count == 1 && self.tokens.peek() != Token::Symbol('{') {
+            return Ok(vec![element(self)?]);
+        }
+        self.tokens.expect('{')?;
+        let elements = self.separated(element)?;
+        if elements.len() != count {
+            return Err(self.tokens.error(format!("expected a vector of {count}, found one of {}", elements.len())));
+        }
+        self.tokens.expect('}')?;
+        Ok(elements)
+    }
+
+    /// The `+ offset` that may follow a name. A negative one is written `+-4`.
+    pub fn offset(&mut self) -> Result<u64> {
+        if self.tokens.eat('+') { self.tokens.constant(S64) } else { Ok(0) }
+    }
+
+    /// Takes the next token if it names a variable.
+    pub fn eat_variable(&mut self) -> Option<Variable> {
+        let Token::Name(name) = self.tokens.peek() else { return None };
+        let Some(Symbol::Variable(variable)) = self.scopes.lookup(name, &mut self.body) else { return None };
+        self.tokens.take();
+        Some(variable)
+    }
+
+    /// The address of `variable` in its space, plus the offset that follows its name.
+    pub fn variable_address(&mut self, variable: &Variable) -> Result<Address> {
+        let is_in_frame = variable.space == Space::Local;
+        let base = if is_in_frame { self.body.special(Special::FrameStart) } else { self.body.constant(0) };
+        let offset = variable.address.wrapping_add(self.offset()?);
+        Ok(Address { space: Some(variable.space), base, offset, mask: u64::MAX })
+    }
+
+    /// The generic address of `variable`, plus the offset that follows its name.
+    pub fn generic_address(&mut self, variable: &Variable) -> Result<Address> {
+        let address = self.variable_address(variable)?;
+        Ok(Address { space: None, offset: address.offset.wrapping_add(variable.space.window()), ..address })
+    }
+
+    /// `[name+offset]` in an instruction that names `space`, or none.
+    pub fn address(&mut self, space: Option<Space>, is_written: bool) -> Result<Address> {
+        self.tokens.expect('[')?;
+        let address = match (self.eat_variable(), space) {
+            (Some(variable), _) if is_written && variable.is_input => {
+                return Err(self.tokens.error("a function cannot write to its own parameters"));
+            }
+            (Some(variable), None) if variable.declared != Space::Param => self.generic_address(&variable)?,
+            (Some(variable), _) if space == Some(variable.declared) => self.variable_address(&variable)?,
+            (Some(variable), _) => return Err(self.wrong_space(&variable)),
+            (None, _) => {
+                let fit: Fit = match space {
+                    None | Some(Space::Global) => Type::accepts,
+                    Some(_) => |_, register| U32.accepts(register) || U64.accepts(register),
+                };
+                let Target { slot, mask } = self.fitting_register(U64, fit)?;
+                Address { space, base: slot, offset: self.offset()?, mask }
+            }
+        };
+        self.tokens.expect(']')?;
+        Ok(address)
+    }
+
+    pub fn wrong_space(&self, variable: &Variable) -> ParseError {
+        self.tokens.error(format!("`{}` does not apply to a {} variable", self.mnemonic, variable.declared))
+    }
+}

@@ -1,0 +1,270 @@
+//! One thread: its call stack, and the loop that executes its instructions until it has to wait.
+
+use std::ptr;
+
+use super::Limits;
+use super::code::{Barrier, Call, Function, Instruction, Module, Op, Place, Special, WarpOp};
+use super::error::{AccessKind, Fault, FaultKind};
+use super::memory::{self, LocalMemory, Memory};
+use super::warp::WARP_SIZE;
+use crate::launch::Launch;
+
+/// What the threads of a block run in.
+pub struct Context<'a> {
+    pub module: &'a Module,
+    pub kernel: &'a Function,
+    pub launch: &'a Launch,
+    pub limits: &'a Limits,
+    pub memory: Memory<'a>,
+    pub block: [u32; 3],
+    /// The instructions that all threads together have executed.
+    pub clock: u64,
+}
+
+#[derive(Clone, Copy)]
+pub enum State<'a> {
+    Ready,
+    AtBarrier(Barrier),
+    /// Waits for the lanes of the mask.
+    AtWarpOp(&'a WarpOp, u32),
+    Exited,
+}
+
+/// One call of a function.
+struct Frame<'a> {
+    function: &'a Function,
+    /// The instruction to execute next.
+    next: usize,
+    /// The call that made this frame, unless it is the kernel's.
+    call: Option<&'a Call>,
+}
+
+/// What exists only while a thread runs. The registers of the last frame come last.
+#[derive(Default)]
+struct Stack<'a> {
+    frames: Vec<Frame<'a>>,
+    registers: Vec<u64>,
+    local: LocalMemory<'a>,
+}
+
+pub struct Thread<'a> {
+    pub state: State<'a>,
+    /// Its position in the block, with x running fastest.
+    number: u32,
+    /// The time on the block's clock by which it must have exited.
+    deadline: u64,
+    stack: Stack<'a>,
+}
+
+/// Why execution left the current frame.
+enum Event<'a> {
+    Call(&'a Call),
+    Return,
+    Exit,
+    Pause(State<'a>),
+}
+
+impl<'a> Thread<'a> {
+    pub fn new(number: u32) -> Self {
+        Thread { state: State::Ready, number, deadline: 0, stack: Stack::default() }
+    }
+
+    pub fn index(&self, launch: &Launch) -> [u32; 3] {
+        let [width, height, _] = launch.block;
+        [self.number % width, self.number / width % height, self.number / (width * height)]
+    }
+
+    /// The instruction that it executed last, unless it has not started or has exited.
+    fn last_instruction(&self) -> Option<&'a Instruction> {
+        let frame = self.stack.frames.last()?;
+        frame.function.code.get(frame.next.checked_sub(1)?)
+    }
+
+    pub fn line(&self) -> Option<u32> {
+        self.last_instruction().map(|instruction| instruction.line)
+    }
+
+    pub fn is_at_same_instruction(&self, other: &Thread<'a>) -> bool {
+        self.last_instruction().map(ptr::from_ref) == other.last_instruction().map(ptr::from_ref)
+    }
+
+    pub fn fault(&self, kind: FaultKind, context: &Context<'_>) -> Fault {
+        let line = self.line().unwrap_or(context.kernel.line);
+        Fault { kind, block: context.block, thread: self.index(context.launch), line }
+    }
+
+    /// The register file of the current function.
+    pub fn registers(&mut self) -> &mut [u64] {
+        let count = self.stack.frames.last().map_or(0, |frame| frame.function.registers.len());
+        let start = self.stack.registers.len() - count;
+        &mut self.stack.registers[start..]
+    }
+
+    /// Runs a ready thread until it waits, yields or exits.
+    pub fn run(&mut self, context: &mut Context<'a>) -> Result<(), FaultKind> {
+        if self.stack.frames.is_empty() {
+            self.deadline = context.clock.saturating_add(context.limits.steps);
+            self.enter(context.kernel, None, context)?;
+        }
+        self.state = loop {
+            match self.execute(context)? {
+                Event::Call(call) => self.call(call, context)?,
+                Event::Return if self.stack.frames.len() > 1 => self.leave(context),
+                Event::Return | Event::Exit => {
+                    let stack = std::mem::take(&mut self.stack);
+                    context.memory.budget.release(stack.frames.iter().map(|frame| footprint(frame.function)).sum());
+                    break State::Exited;
+                }
+                Event::Pause(state) => break state,
+            }
+        };
+        Ok(())
+    }
+
+    fn call(&mut self, call: &'a Call, context: &mut Context<'a>) -> Result<(), FaultKind> {
+        let function = &context.module.functions[call.callee];
+        if function.code.is_empty() {
+            return Err(FaultKind::ExternalCall { name: function.name.clone() });
+        }
+        if self.stack.frames.len() > context.limits.call_depth {
+            return Err(FaultKind::CallDepth { limit: context.limits.call_depth });
+        }
+        self.enter(function, Some(call), context)?;
+        // Filling a large frame takes time, which must count if an endless loop of calls is to be noticed soon.
+        context.clock += (footprint(function) / BYTES_PER_STEP) as u64;
+        let (caller, callee) = self.stack.local.caller_and_callee();
+        copy(caller, &call.variables.params, callee, &function.signature.params);
+        Ok(())
+    }
+
+    fn enter(
+        &mut self,
+        function: &'a Function,
+        call: Option<&'a Call>,
+        context: &mut Context<'a>,
+    ) -> Result<(), FaultKind> {
+        let budget = &mut context.memory.budget;
+        budget.reserve(footprint(function))?;
+        let frame_start = self.stack.local.push(&function.frame).ok_or_else(|| budget.exceeded())?;
+        self.stack.frames.push(Frame { function, next: 0, call });
+        self.stack.registers.extend_from_slice(&function.registers);
+        for &(slot, special) in &function.specials {
+            self.registers()[slot] = self.special(special, frame_start, context);
+        }
+        Ok(())
+    }
+
+    /// Returns from a device function.
+    fn leave(&mut self, context: &mut Context<'a>) {
+        let Some(Frame { function, call: Some(call), .. }) = self.stack.frames.pop() else {
+            unreachable!("every frame but the kernel's is made by a call");
+        };
+        let (caller, callee) = self.stack.local.caller_and_callee();
+        copy(callee, &function.signature.results, caller, &call.variables.results);
+        self.stack.local.pop();
+        self.stack.registers.truncate(self.stack.registers.len() - function.registers.len());
+        context.memory.budget.release(footprint(function));
+    }
+
+    fn lane(&self) -> u32 {
+        self.number % WARP_SIZE as u32
+    }
+
+    fn special(&self, special: Special, frame_start: u64, context: &Context<'_>) -> u64 {
+        u64::from(match special {
+            Special::FrameStart => return frame_start,
+            Special::ThreadIndex(axis) => self.index(context.launch)[axis],
+            Special::BlockSize(axis) => context.launch.block[axis],
+            Special::BlockIndex(axis) => context.block[axis],
+            Special::GridSize(axis) => context.launch.grid[axis],
+            Special::Lane => self.lane(),
+            Special::Warp => self.number / WARP_SIZE as u32,
+            Special::LaneMask { below, own, above } => {
+                let bit = 1u32 << self.lane();
+                (u32::from(below) * (bit - 1)) | (u32::from(own) * bit) | (u32::from(above) * !(bit | (bit - 1)))
+            }
+        })
+    }
+
+    /// Executes instructions of the current frame.
+    fn execute(&mut self, context: &mut Context<'a>) -> Result<Event<'a>, FaultKind> {
+        let lane = self.lane();
+        let Stack { frames, registers, local } = &mut self.stack;
+        let frame = frames.last_mut().expect("a running thread has a frame");
+        let function = frame.function;
+        let first_register = registers.len() - function.registers.len();
+        let registers = &mut registers[first_register..];
+        loop {
+            let instruction = &function.code[frame.next];
+            frame.next += 1;
+            context.clock += 1;
+            if context.clock > self.deadline {
+                return Err(FaultKind::StepLimit { limit: context.limits.steps });
+            }
+            if instruction.guard.is_some_and(|(predicate, required)| (registers[predicate] != 0) != required) {
+                continue;
+            }
+            match &instruction.op {
+                Op::Compute(computation) => computation(registers),
+                Op::Load(load) => {
+                    let size = load.ty.bytes();
+                    let access = load.address.access(registers, AccessKind::Load, size * load.elements.len());
+                    let bytes = context.memory.reach(local, access)?;
+                    for (index, target) in load.elements.iter().enumerate() {
+                        target.write(registers, load.ty.extend(memory::read(&bytes[index * size..][..size])));
+                    }
+                }
+                Op::Store(store) => {
+                    let size = store.ty.bytes();
+                    let access = store.address.access(registers, AccessKind::Store, size * store.elements.len());
+                    let bytes = context.memory.reach(local, access)?;
+                    for (index, &source) in store.elements.iter().enumerate() {
+                        memory::write(&mut bytes[index * size..][..size], registers[source]);
+                    }
+                }
+                Op::Atomic(atomic) => {
+                    let access = atomic.address.access(registers, AccessKind::Atomic, atomic.ty.bytes());
+                    let bytes = context.memory.reach(local, access)?;
+                    let (old, operands) = (memory::read(bytes), atomic.operands.map(|slot| registers[slot]));
+                    memory::write(bytes, atomic.op.apply(atomic.ty, access.space, old, operands));
+                    atomic.old.write(registers, old);
+                }
+                Op::Fence => {}
+                Op::Branch(target) => frame.next = *target,
+                Op::BranchTable { index, table } => {
+                    let (index, table) = (registers[*index] as u32, &function.tables[*table]);
+                    frame.next =
+                        *table.get(index as usize).ok_or(FaultKind::BranchIndex { index, targets: table.len() })?;
+                }
+                Op::Call(call) => return Ok(Event::Call(call)),
+                Op::Return => return Ok(Event::Return),
+                Op::Exit => return Ok(Event::Exit),
+                Op::Trap(note) => return Err(FaultKind::Trap { note: note.as_deref().map(str::to_owned) }),
+                Op::Yield => return Ok(Event::Pause(State::Ready)),
+                Op::Barrier(barrier) => return Ok(Event::Pause(State::AtBarrier(*barrier))),
+                Op::Warp(op) => {
+                    let mask = registers[op.mask] as u32;
+                    if mask >> lane & 1 == 0 {
+                        return Err(FaultKind::LaneNotInMask { mask, lane });
+                    }
+                    return Ok(Event::Pause(State::AtWarpOp(op, mask)));
+                }
+            }
+        }
+    }
+}
+
+/// The bytes of a new frame that count as one step.
+const BYTES_PER_STEP: usize = 64;
+
+/// The host memory that one call of `function` takes.
+fn footprint(function: &Function) -> usize {
+    size_of::<Frame<'_>>() + size_of_val(function.registers.as_slice()) + function.frame.bytes
+}
+
+/// Copies `.param` variables from one frame to another.
+fn copy(from: &[u8], sources: &[Place], to: &mut [u8], targets: &[Place]) {
+    for (source, target) in sources.iter().zip(targets) {
+        to[target.storage.clone()].copy_from_slice(&from[source.storage.clone()]);
+    }
+}

@@ -1,0 +1,133 @@
+//! Declarations of variables and parameters, with their initializers.
+
+use super::code::Place;
+use super::layout::{Layout, Space};
+use super::parser::Parser;
+use super::scope::{Symbol, Variable};
+use super::tokens::{Result, Token};
+use super::types::{PRED, Type};
+
+/// What a variable is to the function that declares it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    KernelParam,
+    FunctionParam,
+    Plain,
+}
+
+/// What the names of one declaration share.
+#[derive(Clone, Copy)]
+struct Element {
+    ty: Type,
+    align: u64,
+}
+
+impl Parser<'_> {
+    /// The rest of a declaration after its state space.
+    pub fn variables(&mut self, space: Space) -> Result<()> {
+        let element = self.element()?;
+        self.separated(|parser| parser.variable(space, element, Role::Plain))?;
+        self.tokens.expect(';')
+    }
+
+    /// An entry of a parameter list.
+    pub fn param(&mut self, role: Role) -> Result<(Variable, Type)> {
+        self.tokens.expect_token(Token::Dotted("param"))?;
+        let element = self.element()?;
+        // Promises about what a pointer points to.
+        if role == Role::KernelParam && self.tokens.eat_directive("ptr") {
+            self.tokens.eat_directive("global");
+            self.alignment()?;
+        }
+        Ok((self.variable(Space::Param, element, role)?, element.ty))
+    }
+
+    fn element(&mut self) -> Result<Element> {
+        let align = self.alignment()?;
+        match self.tokens.ty()? {
+            PRED => Err(self.tokens.error("only a register can be a predicate")),
+            ty => Ok(Element { ty, align: align.unwrap_or(ty.bytes() as u64) }),
+        }
+    }
+
+    fn alignment(&mut self) -> Result<Option<u64>> {
+        if !self.tokens.eat_directive("align") {
+            return Ok(None);
+        }
+        match self.tokens.unsigned()? {
+            align if align.is_power_of_two() && align <= Layout::MAX_ALIGN => Ok(Some(align)),
+            _ => Err(self.tokens.error(format!("an alignment must be a power of two up to {}", Layout::MAX_ALIGN))),
+        }
+    }
+
+    /// `name`, `name[count]` or `name[]`, perhaps with an initializer.
+    fn variable(&mut self, declared: Space, Element { ty, align }: Element, role: Role) -> Result<Variable> {
+        let name = self.tokens.name()?;
+        let is_array = self.tokens.eat('[');
+        let mut count = Some(1);
+        if is_array {
+            count = if self.tokens.peek() == Token::Symbol(']') { None } else { Some(self.tokens.unsigned()?) };
+            self.tokens.expect(']')?;
+        }
+        let may_initialize = matches!(declared, Space::Global | Space::Const);
+        let initial = if may_initialize && self.tokens.eat('=') { self.initializer(ty, is_array)? } else { Vec::new() };
+        let size = count.map_or(initial.len() as u64, |count| count.saturating_mul(ty.bytes() as u64));
+        if size == 0 {
+            return Err(self.tokens.error(format!("`{name}` has no elements")));
+        }
+        if size < initial.len() as u64 {
+            return Err(self.tokens.error(format!("`{name}` has more initial values than elements")));
+        }
+
+        let (space, layout) = match declared {
+            Space::Global => (declared, &mut self.module.global),
+            Space::Shared => (declared, &mut self.module.shared),
+            Space::Const => (declared, &mut self.module.constant),
+            Space::Param if role == Role::KernelParam => (declared, &mut self.body.function.kernel_params),
+            Space::Param | Space::Local => (Space::Local, &mut self.body.function.frame),
+        };
+        let Some(region) = layout.place(space, name, size, align) else {
+            return Err(self.tokens.error(format!("`{name}` does not fit in {declared} memory")));
+        };
+        let address = region.offset + if space == Space::Local { 0 } else { space.addresses().start };
+        let place = Place { storage: region.storage.clone(), align };
+        if !initial.is_empty() {
+            layout.initializers.push((place.storage.start, initial));
+        }
+        let variable = Variable { declared, space, address, place, is_input: role != Role::Plain };
+        self.declare(name, Symbol::Variable(variable.clone()))?;
+        Ok(variable)
+    }
+
+    fn initializer(&mut self, ty: Type, is_array: bool) -> Result<Vec<u8>> {
+        let values = if is_array {
+            self.tokens.expect('{')?;
+            let values = self.separated(|parser| parser.initial_value(ty))?;
+            self.tokens.expect('}')?;
+            values
+        } else {
+            vec![self.initial_value(ty)?]
+        };
+        Ok(values.into_iter().flat_map(|value| value.to_le_bytes().into_iter().take(ty.bytes())).collect())
+    }
+
+    /// A number, or an address: `name` or `generic(name)`, perhaps with an offset.
+    fn initial_value(&mut self, ty: Type) -> Result<u64> {
+        if !matches!(self.tokens.peek(), Token::Name(_)) || ty.bits != 64 || ty.is_float() {
+            return self.tokens.constant(ty);
+        }
+        let mut name = self.tokens.name()?;
+        let is_generic = name == "generic" && self.tokens.eat('(');
+        if is_generic {
+            name = self.tokens.name()?;
+            self.tokens.expect(')')?;
+        }
+        let Symbol::Variable(Variable { space: space @ (Space::Global | Space::Const), address, .. }) =
+            self.lookup(name)?
+        else {
+            return Err(self.tokens.error(format!("`{name}` is not a global or constant variable")));
+        };
+        let window = if is_generic { space.window() } else { 0 };
+        Ok((window + address).wrapping_add(self.offset()?))
+    }
+}

@@ -1,0 +1,96 @@
+//! Dimensions and arguments.
+
+use isleta_ptx::Argument::{Buffer, Scalar};
+use isleta_ptx::cuda::{self, GpuError};
+use isleta_ptx::sim::{Kernel, LaunchError, Limits, Parameter, Program};
+use isleta_ptx::{Argument, Launch};
+
+use crate::HEADER;
+
+/// Stores its three scalars in its first buffer, and leaves the second alone.
+fn text() -> String {
+    format!(
+        "{HEADER} .visible .entry gather(.param .u64 .ptr .global .align 4 out, .param .s8 small, .param .f32 real,
+                                         .param .align 4 .b8 pair[8], .param .u64 unused) {{
+            .reg .b32 %r<3>; .reg .b64 %d;
+            ld.param.s8 %r0, [small]; ld.param.f32 %r1, [real];
+            mov.u64 %d, pair; ld.param.u32 %r2, [%d+4];
+            ld.param.u64 %d, [out]; st.u32 [%d], %r0; st.u32 [%d+4], %r1; st.u32 [%d+8], %r2;
+        }}"
+    )
+}
+
+fn arguments() -> Vec<Argument> {
+    vec![
+        Buffer(vec![0; 12]),
+        Scalar(vec![0xfe]),
+        Scalar(vec![1, 2, 3, 4]),
+        Scalar((5..13).collect()),
+        Buffer(Vec::new()),
+    ]
+}
+
+const GATHERED: [u8; 12] = [0xfe, 0xff, 0xff, 0xff, 1, 2, 3, 4, 9, 10, 11, 12];
+
+fn simulate(kernel: &str, launch: Launch, arguments: &mut [Argument]) -> Result<(), LaunchError> {
+    Program::parse(&text()).unwrap().launch(kernel, &launch, arguments, &Limits::default())
+}
+
+#[test]
+fn arguments_reach_their_parameters() {
+    let mut arguments = arguments();
+    assert_eq!(simulate("gather", Launch::SINGLE_THREAD, &mut arguments), Ok(()));
+    assert_eq!(arguments[0].bytes(), GATHERED);
+}
+
+#[test]
+fn a_signature_can_be_read_from_a_module_that_cannot_be_simulated() {
+    let expected = [(8, false), (1, false), (4, true), (8, false), (8, false)]
+        .map(|(size, is_float)| Parameter { size, is_float });
+    assert_eq!(Program::parse(&text()).unwrap().kernels()[0].params, expected);
+
+    let unsupported = text().replace("ld.param.f32 %r1, [real]", "sin.approx.f32 %r1, %r0");
+    assert_eq!(Kernel::declared_in(&unsupported, "gather").unwrap().unwrap().params, expected);
+    assert_eq!(Kernel::declared_in(&unsupported, "scatter"), Ok(None));
+}
+
+#[test]
+fn arguments_must_fit() {
+    let with_third = |argument| {
+        let mut arguments = arguments();
+        arguments[2] = argument;
+        simulate("gather", Launch::SINGLE_THREAD, &mut arguments)
+    };
+    assert_eq!(with_third(Scalar(vec![0; 8])), Err(LaunchError::ArgumentSize { index: 2, expected: 4, given: 8 }));
+    assert_eq!(with_third(Buffer(vec![0; 4])), Err(LaunchError::NotAPointer { index: 2 }));
+    assert_eq!(
+        simulate("gather", Launch::SINGLE_THREAD, &mut []),
+        Err(LaunchError::ArgumentCount { expected: 5, given: 0 })
+    );
+    assert_eq!(simulate("scatter", Launch::SINGLE_THREAD, &mut []), Err(LaunchError::UnknownKernel("scatter".into())));
+}
+
+#[test]
+fn dimensions_must_be_within_cudas_limits() {
+    assert_eq!(Launch { grid: [0x7fff_ffff, 65_535, 65_535], block: [4, 4, 64] }.validate(), Ok(()));
+    let cases = [
+        ([0, 1, 1], [1, 1, 1], "the grid's x dimension is 0, but must be between 1 and 2147483647"),
+        ([1, 65_536, 1], [1, 1, 1], "the grid's y dimension is 65536, but must be between 1 and 65535"),
+        ([1, 1, 1], [1, 1, 65], "the block's z dimension is 65, but must be between 1 and 64"),
+        ([1, 1, 1], [33, 32, 1], "the block has 1056 threads, but may have at most 1024"),
+    ];
+    for (grid, block, message) in cases {
+        assert_eq!(simulate("gather", Launch { grid, block }, &mut arguments()).unwrap_err().to_string(), message);
+    }
+}
+
+#[test]
+fn a_gpu_launch_gives_the_same_bytes_or_says_what_is_missing() {
+    let mut arguments = arguments();
+    let portable = text().replace(HEADER, ".version 7.0 .target sm_52 .address_size 64");
+    match cuda::launch(&portable, "gather", &Launch::SINGLE_THREAD, &mut arguments) {
+        Ok(()) => assert_eq!(arguments[0].bytes(), GATHERED),
+        Err(GpuError::Driver { action, reason }) => assert_eq!(action, "open the first GPU", "{reason}"),
+        Err(error) => assert_eq!((error, cuda::is_driver_present()), (GpuError::NoDriver, false)),
+    }
+}

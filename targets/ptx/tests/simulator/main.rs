@@ -1,0 +1,50 @@
+//! Tests of the simulator and of launches, on PTX written by hand.
+
+mod calls;
+mod faults;
+mod instructions;
+mod launches;
+mod memory;
+mod parsing;
+mod threads;
+
+use isleta_ptx::sim::{Fault, LaunchError, Limits, Program};
+use isleta_ptx::{Argument, Launch};
+
+const HEADER: &str = ".version 8.0 .target sm_90 .address_size 64";
+
+/// A module whose kernel `test` runs `body`. Lines are numbered as in `items` followed directly by `body`.
+///
+/// `%out` points to the only argument, `%t` is `%tid.x`, and `%mine` points to the word of `%out` at that index.
+fn module(items: &str, body: &str) -> String {
+    format!(
+        "{HEADER} {items} .visible .entry test(.param .u64 out) {{ \
+         .reg .pred %p<8>; .reg .b16 %h<8>; .reg .b32 %r<8>, %t; .reg .b64 %d<8>, %out, %mine; .reg .f32 %f<8>; \
+         ld.param.u64 %out, [out]; mov.u32 %t, %tid.x; mad.wide.u32 %mine, %t, 4, %out; {body}\n}}"
+    )
+}
+
+fn block_of(threads: u32) -> Launch {
+    Launch { grid: [1; 3], block: [threads, 1, 1] }
+}
+
+/// Runs the kernel `test` on a buffer of `words` zeros, and gives the buffer and the fault, if any.
+#[track_caller]
+fn launch(text: &str, launch: Launch, words: usize, limits: Limits) -> (Vec<u32>, Option<Fault>) {
+    let program = Program::parse(text).unwrap_or_else(|error| panic!("{error}\n{text}"));
+    let mut arguments = [Argument::Buffer(vec![0; 4 * words])];
+    let fault = match program.launch("test", &launch, &mut arguments, &limits) {
+        Ok(()) => None,
+        Err(LaunchError::Fault(fault)) => Some(fault),
+        Err(other) => panic!("{other}"),
+    };
+    (arguments[0].bytes().as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect(), fault)
+}
+
+/// The buffer after one block has run without a fault.
+#[track_caller]
+fn run(items: &str, body: &str, threads: u32, words: usize) -> Vec<u32> {
+    let (buffer, fault) = launch(&module(items, body), block_of(threads), words, Limits::default());
+    assert_eq!(fault, None, "in {body}");
+    buffer
+}

@@ -1,0 +1,79 @@
+//! State spaces, addresses and initializers.
+
+use isleta_ptx::sim::{Limits, Program};
+use isleta_ptx::{Argument, Launch};
+
+use crate::{launch, module, run};
+
+#[test]
+fn initializers_fill_the_start_of_a_variable() {
+    let items = ".global .align 8 .s16 halves[4] = {1, -1, 3}; .const .f32 floats[] = {1.0, 0f40000000};
+                 .global .u64 pointer = generic(floats)+4;";
+    let body = "ld.global.v2.u32 {%r0, %r1}, [halves]; ld.const.f32 %r2, [floats];
+                ld.global.u64 %d0, [pointer]; ld.f32 %r3, [%d0];
+                st.global.v4.u32 [%out], {%r0, %r1, %r2, %r3};";
+    assert_eq!(run(items, body, 1, 4), [0xffff_0001, 3, 0x3f80_0000, 0x4000_0000]);
+}
+
+#[test]
+fn every_kind_of_address_reaches_the_same_variable() {
+    for space in ["shared", "local"] {
+        let body = format!(
+            ".{space} .align 4 .b8 cells[16];
+             st.{space}.u32 [cells+8], 7;
+             mov.u32 %r0, cells+12; ld.{space}.u32 %r1, [%r0+-4];
+             mov.u64 %d0, cells; cvta.{space}.u64 %d1, %d0; ld.u32 %r2, [%d1+8];
+             cvta.{space}.u64 %d2, cells; cvta.to.{space}.u64 %d3, %d2; ld.{space}.u32 %r3, [%d3+8];
+             ld.u32 %r4, [cells+4];
+             st.v4.u32 [%out], {{%r1, %r2, %r3, %r4}};"
+        );
+        assert_eq!(run("", &body, 1, 4), [7, 7, 7, 0xcdcd_cdcd], "in {space} memory");
+    }
+}
+
+#[test]
+fn isspacep_tells_the_spaces_apart() {
+    let spaces = ["global", "shared", "const", "local"];
+    for declared in spaces {
+        for asked in spaces {
+            let body = format!(
+                ".{declared} .u32 cell; cvta.{declared}.u64 %d0, cell;
+                 isspacep.{asked} %p0, %d0; @%p0 st.u32 [%out], 1;"
+            );
+            assert_eq!(run("", &body, 1, 1), [u32::from(declared == asked)], "{declared} as {asked}");
+        }
+    }
+}
+
+#[test]
+fn addresses_are_aligned_as_promised_and_no_better() {
+    let body = ".local .align 16 .b8 slot[64]; mov.u32 %r0, slot; and.b32 %r0, %r0, 31;
+                cvt.u32.u64 %r1, %out; and.b32 %r1, %r1, 511; st.v2.u32 [%out], {%r0, %r1};";
+    assert_eq!(run("", body, 1, 2), [16, 256]);
+}
+
+#[test]
+fn each_thread_has_its_own_large_local_variable() {
+    let body = ".local .align 4 .b8 big[1048576];
+                st.local.u32 [big+1048572], %t; bar.sync 0; ld.local.u32 %r0, [big+1048572]; st.u32 [%mine], %r0;";
+    assert_eq!(run("", body, 4, 4), [0, 1, 2, 3]);
+}
+
+#[test]
+fn shared_memory_starts_undefined_in_every_block() {
+    let body = "mov.u32 %r0, %ctaid.x; mad.wide.u32 %d0, %r0, 4, %out;
+                ld.shared.u32 %r1, [cell]; st.u32 [%d0], %r1; st.shared.u32 [cell], 1;";
+    let shape = Launch { grid: [2, 1, 1], block: [1; 3] };
+    assert_eq!(launch(&module(".shared .u32 cell;", body), shape, 2, Limits::default()), (vec![0xcdcd_cdcd; 2], None));
+}
+
+#[test]
+fn global_variables_start_afresh_in_every_launch() {
+    let text = module(".global .u32 counter = 5;", "atom.global.add.u32 %r0, [counter], 1; st.u32 [%out], %r0;");
+    let program = Program::parse(&text).unwrap();
+    for _ in 0..2 {
+        let mut arguments = [Argument::Buffer(vec![0; 4])];
+        program.launch("test", &Launch::SINGLE_THREAD, &mut arguments, &Limits::default()).unwrap();
+        assert_eq!(arguments[0].bytes(), [5, 0, 0, 0]);
+    }
+}
