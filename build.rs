@@ -1,1 +1,40 @@
-fn main(){}
+//! Checks and compiles `rules/`, so that the built-in rule set costs almost nothing to load.
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use isleta_dsl::Source;
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=rules");
+    let mut names = Vec::new();
+    find_rule_files("rules", &mut names)?;
+    // A set of types must be declared before another one names it, so the prelude comes first.
+    names.sort_by_key(|name| (name.matches('/').count(), name.clone()));
+    let files = names.into_iter().map(|name| Ok((name.clone(), fs::read_to_string(name)?)));
+    let files: Vec<(String, String)> = files.collect::<std::io::Result<_>>()?;
+
+    let sources: Vec<_> = files.iter().map(|(name, text)| Source::new(name, text)).collect();
+    let loaded = isleta_dsl::load(&sources, &[]);
+    let (Ok(isleta_dsl::Loaded { warnings: diagnostics, .. }) | Err(diagnostics)) = &loaded;
+    diagnostics.iter().for_each(|diagnostic| eprintln!("{diagnostic}\n"));
+    let rules = loaded.ok().filter(|loaded| loaded.warnings.is_empty()).ok_or("the built-in rules have faults")?.rules;
+
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out.join("rules.bin"), postcard::to_allocvec(&rules)?)?;
+    fs::write(out.join("rule_files.bin"), postcard::to_allocvec(&files)?)?;
+    Ok(())
+}
+
+fn find_rule_files(folder: &str, names: &mut Vec<String>) -> std::io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let name = format!("{folder}/{}", entry?.file_name().to_string_lossy());
+        if Path::new(&name).is_dir() {
+            find_rule_files(&name, names)?;
+        } else if name.ends_with(".isle") {
+            names.push(name);
+        }
+    }
+    Ok(())
+}

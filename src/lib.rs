@@ -1,1 +1,42 @@
-//! x
+//! isleta compiles Cranelift IR (CLIF) to NVIDIA PTX with rewrite rules, and runs the result.
+//!
+//! ```
+//! use isleta::{Argument, Compiler, Launch, Source};
+//!
+//! let clif = "
+//!     ; gpu: kernel %double(ptr)
+//!     function %double(i64) {
+//!     block0(v0: i64):
+//!         v1 = load.i32 aligned v0
+//!         v2 = iadd v1, v1
+//!         store aligned v2, v0
+//!         return
+//!     }";
+//! let ptx = Compiler::new().compile(&Source::new("double.clif", clif))?;
+//! let mut arguments = [Argument::Buffer(21i32.to_le_bytes().into())];
+//! ptx.simulate("double", &Launch::SINGLE_THREAD, &mut arguments)?;
+//! assert_eq!(arguments[0].bytes(), 42i32.to_le_bytes());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! A program that builds CLIF in memory uses a [`Module`] instead of text. [`Rules`] adds rule files.
+
+mod compiler;
+mod error;
+mod module;
+mod pipeline;
+mod ptx;
+mod rules;
+mod testing;
+
+pub use compiler::Compiler;
+pub use error::{Error, ErrorKind};
+pub use isleta_dsl::{Diagnostic, Location, Severity, Source};
+pub use isleta_engine::ir::Pointer;
+pub use isleta_ptx::cuda::GpuError;
+pub use isleta_ptx::sim::{Fault, FaultKind, Kernel, LaunchError, Parameter};
+pub use isleta_ptx::{Arch, Argument, Launch, UnknownArch};
+pub use module::{Module, Param};
+pub use ptx::{Ptx, RunError};
+pub use rules::Rules;
+pub use testing::{Check, Outcome, TestReport};

@@ -1,1 +1,17 @@
-//! x
+//! Reads Cranelift IR and its `; gpu:` directives, and restates it in the engine's program form.
+//!
+//! Import decides nothing: an instruction becomes the operation of the same name. This crate knows nothing of PTX.
+
+mod directive;
+mod expectation;
+mod function;
+mod harness;
+mod memory;
+mod program;
+mod text;
+
+pub use directive::{Kernel, KernelParam};
+pub use expectation::{Claim, Expectation, expectations};
+pub use harness::{HARNESS, RESULT_STRIDE};
+pub use program::Program;
+pub use text::parse;

@@ -1,1 +1,36 @@
-//! x
+//! The rule language: text goes in, a checked and compiled [`RuleSet`] comes out.
+//!
+//! [`load`] is the pipeline. This crate knows nothing of e-graphs or of any target.
+
+mod declarations;
+mod diagnostic;
+mod evaluate;
+mod family;
+mod isle_check;
+mod isle_forms;
+mod load;
+mod match_tree;
+mod meaning;
+mod op;
+mod op_form;
+mod primitive;
+mod rule;
+mod rule_set;
+mod shadow;
+mod syntax;
+mod template;
+mod translate;
+mod type_check;
+mod types;
+
+pub use diagnostic::{Diagnostic, Location, Severity, Source, suggestion};
+pub use evaluate::{Bits, mask, sign_extend};
+pub use load::{Loaded, load};
+pub use match_tree::{Case, MatchTree};
+pub use meaning::{Meaning, MeaningKind, Operator, Width};
+pub use op::{Entity, ImmediateKind, Op, OpId, Operand, OperandKind, TypeArgs, TypeTerm};
+pub use primitive::{GraphPrimitive, Primitive};
+pub use rule::{Expr, HelperId, Register, Rule, RuleId, Step, Word};
+pub use rule_set::{Helper, Phase, RuleSet, names_rule};
+pub use template::{Piece, Template};
+pub use types::{Lane, Space, Type, TypeKind};

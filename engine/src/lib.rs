@@ -1,1 +1,16 @@
-//! x
+//! The program form, and everything that rewrites it: phases of rules on an e-graph, and passes over control flow.
+//!
+//! This crate knows nothing of any target, of files or of clocks.
+
+mod cfg;
+mod error;
+pub mod ir;
+mod passes;
+mod rewrite;
+mod trace;
+
+pub use cfg::Cfg;
+pub use error::{Error, ErrorKind};
+pub use passes::{ResultLayout, expand_calls, inline_calls, remove_unused_functions, tidy};
+pub use rewrite::{Budget, Context, run_phase};
+pub use trace::{NodeTrace, PhaseTrace, Rewrite, RewriteKind, Trace};

@@ -1,1 +1,14 @@
-//! x
+//! The PTX target: prints lowered modules, and runs PTX text on a simulator or on a GPU.
+//!
+//! The simulator shares nothing with the printer or the rules, so the two can contradict each other.
+//! This crate knows nothing of CLIF.
+
+mod arch;
+pub mod cuda;
+mod launch;
+mod printer;
+pub mod sim;
+
+pub use arch::{Arch, UnknownArch};
+pub use launch::*;
+pub use printer::{print, symbol_name};

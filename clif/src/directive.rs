@@ -1,0 +1,144 @@
+//! `; gpu:` comments, which say what CLIF cannot: which functions are kernels, and what data there is.
+
+use isleta_dsl::{Space, Type, suggestion};
+use isleta_engine::Error;
+use isleta_engine::ir::{self, Data, Layout, Pointer};
+
+use crate::program::Program;
+
+const KINDS: [&str; 4] = ["kernel", "shared", "constant", "global"];
+
+/// A function that the host can launch.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// The function's name.
+    pub name: String,
+    /// What each of its parameters is.
+    pub params: Vec<KernelParam>,
+    /// The line of the directive, or 0.
+    pub line: u32,
+}
+
+/// What a kernel's parameter is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KernelParam {
+    /// A plain value, of this type if one is given.
+    Value(Option<Type>),
+    /// An `i64` that points into global memory.
+    Pointer(Pointer),
+    /// The base of the linear memory, into which every `i32` address is an offset.
+    Memory(Pointer),
+    /// The `i64` size of the linear memory.
+    MemorySize,
+}
+
+/// The directive in a comment, if it is one. A missing colon does not hide it.
+pub(crate) fn find(comment: &str) -> Option<&str> {
+    let rest = comment.get(..3).filter(|start| start.eq_ignore_ascii_case("gpu")).map(|_| &comment[3..])?;
+    let lacks_colon = matches!(words(rest)[..], [kind, name, ..] if KINDS.contains(&kind) && name.starts_with('%'));
+    (rest.trim_start().starts_with(':') || lacks_colon).then_some(comment)
+}
+
+fn words(text: &str) -> Vec<&str> {
+    text.split_whitespace().collect()
+}
+
+/// Adds what a directive declares to the program.
+pub(crate) fn read(text: &str, line: u32, program: &mut Program) -> Result<(), Error> {
+    let error = |message: String, help: Option<String>| Error::invalid(line, message).with_help(help);
+    let text = text.strip_prefix("gpu:").ok_or_else(|| error("a directive starts with `gpu:`".into(), None))?;
+    let text = text.split(';').next().unwrap_or(text).trim();
+    let (kind, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    let (outcome, usage) = match (kind, Space::from_name(kind)) {
+        ("kernel", _) => {
+            (kernel(rest, line).map(|kernel| program.kernels.push(kernel)), "%NAME(i32, ptr noalias readonly align=16)")
+        }
+        (_, Some(space)) if KINDS.contains(&kind) => {
+            let usage = if space == Space::Shared {
+                "%NAME size=N align=N"
+            } else {
+                "%NAME align=N size=N`, or with `bytes=HEX"
+            };
+            (data(rest, space, line).map(|data| program.data.push(data)), usage)
+        }
+        _ => {
+            let help = suggestion(kind, KINDS).unwrap_or_else(|| format!("the directives are {}", KINDS.join(", ")));
+            return Err(error(format!("unknown directive `{kind}`"), Some(help)));
+        }
+    };
+    outcome.map_err(|message| error(message, Some(format!("write as in `; gpu: {kind} {usage}`"))))
+}
+
+fn name(text: &str) -> Result<String, String> {
+    let is_user_name = text.starts_with('u') && text.contains(':');
+    let name = text.strip_prefix('%').or(is_user_name.then_some(text)).filter(|name| ir::is_valid_name(name));
+    name.map(str::to_owned).ok_or_else(|| format!("expected a name such as `%data`, not `{text}`"))
+}
+
+fn number(text: &str) -> Result<u32, String> {
+    let parsed = text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| u32::from_str_radix(digits, 16));
+    parsed.map_err(|_| format!("`{text}` is not a number below 2^32"))
+}
+
+fn alignment(text: &str) -> Result<u32, String> {
+    let is_valid = |align: &u32| align.is_power_of_two() && *align <= ir::MAX_ALIGN;
+    number(text)
+        .ok()
+        .filter(is_valid)
+        .ok_or(format!("an alignment is a power of two up to {}, not `{text}`", ir::MAX_ALIGN))
+}
+
+fn unknown_attribute(word: &str, known: &[&str]) -> String {
+    let near = suggestion(word.split('=').next().unwrap_or(word), known.iter().copied().filter(|&other| other != word));
+    format!("unexpected `{word}`{}", near.map_or(String::new(), |near| format!("; {near}")))
+}
+
+fn kernel(text: &str, line: u32) -> Result<Kernel, String> {
+    let parts = text.strip_suffix(')').and_then(|text| text.split_once('('));
+    let (function, params) = parts.ok_or("a kernel's parameters stand in parentheses, which end the line")?;
+    let params = if params.trim().is_empty() { Ok(Vec::new()) } else { params.split(',').map(param).collect() };
+    Ok(Kernel { name: name(function.trim())?, params: params?, line })
+}
+
+fn param(text: &str) -> Result<KernelParam, String> {
+    match words(text)[..] {
+        ["ptr", ref attributes @ ..] => {
+            let (mut pointer, mut is_memory) = (Pointer::default(), false);
+            for &word in attributes {
+                match word.split_once('=') {
+                    Some(("align", value)) => pointer.align = alignment(value)?,
+                    _ if word == "noalias" => pointer.noalias = true,
+                    _ if word == "readonly" => pointer.readonly = true,
+                    _ if word == "memory" => is_memory = true,
+                    _ => return Err(unknown_attribute(word, &["noalias", "readonly", "align", "memory"])),
+                }
+            }
+            Ok(if is_memory { KernelParam::Memory(pointer) } else { KernelParam::Pointer(pointer) })
+        }
+        ["i64", "memory_size"] => Ok(KernelParam::MemorySize),
+        [ty] => Type::from_name(ty)
+            .map(|ty| KernelParam::Value(Some(ty)))
+            .ok_or(format!("`{ty}` is neither a type nor `ptr`")),
+        [] => Err("a parameter is missing between commas".into()),
+        [_, word, ..] => Err(format!("only a `ptr` has attributes such as `{word}`")),
+    }
+}
+
+fn data(text: &str, space: Space, line: u32) -> Result<Data, String> {
+    let words = words(text);
+    let (mut size, mut align, mut bytes) = (None, None, None);
+    for &word in words.iter().skip(1) {
+        match word.split_once('=') {
+            Some(("size", value)) if size.is_none() => size = Some(number(value)?),
+            Some(("align", value)) if align.is_none() => align = Some(alignment(value)?),
+            Some(("bytes", value)) if bytes.is_none() => {
+                bytes = Some(ir::parse_hex_bytes(value).ok_or("`bytes` takes pairs of hexadecimal digits")?);
+            }
+            Some((key @ ("size" | "align" | "bytes"), _)) => return Err(format!("`{key}` is given twice")),
+            _ => return Err(unknown_attribute(word, &["size", "align", "bytes"])),
+        }
+    }
+    let name = name(words.first().unwrap_or(&""))?;
+    let size = size.or(bytes.as_ref().map(|bytes| bytes.len() as u32)).ok_or("the size is missing")?;
+    Ok(Data { name, space, layout: Layout { size, align: align.ok_or("the alignment is missing")? }, bytes, line })
+}

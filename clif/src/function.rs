@@ -1,0 +1,297 @@
+//! Imports one function's body.
+
+use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::{self as clif, BlockArg, BlockCall, ExternalName, InstructionData, Opcode, TrapCode};
+use isleta_dsl::{ImmediateKind, OpId, Type, mask, suggestion};
+use isleta_engine::Error;
+use isleta_engine::ir::{self, Block, BlockId, Edge, Exit, Function, Inst, Linkage, Value, Values};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::memory::LinearMemory;
+use crate::program::{Importer, SourceFunction, import_type};
+
+/// What the names of intrinsics start with. An intrinsic is the operation of its name.
+const INTRINSIC_PREFIX: &str = "gpu_";
+
+pub(crate) type Imported<T> = Result<T, Error>;
+
+/// An immediate, before its operation says how it is encoded.
+#[derive(Clone, Copy)]
+pub(crate) enum Immediate<'a> {
+    Bits(u64),
+    /// A variant of an enum.
+    Variant(&'a str),
+    /// The flags that are set.
+    Flags(&'a [&'a str]),
+}
+
+pub(crate) struct Body<'a, 'p> {
+    pub importer: &'a mut Importer<'p>,
+    pub clif: &'a clif::Function,
+    pub function: Function,
+    pub linear_memory: Option<LinearMemory>,
+    /// The line of the instruction being imported.
+    pub line: u32,
+    block_ids: FxHashMap<clif::Block, BlockId>,
+    /// By CLIF value.
+    values: Vec<Option<Value>>,
+    insts: Vec<Inst>,
+}
+
+/// Gives `function`, which is only declared, the blocks of `source`, which has passed Cranelift's verifier.
+pub(crate) fn import_body(
+    importer: &mut Importer<'_>,
+    source: &SourceFunction,
+    function: Function,
+) -> Imported<Function> {
+    let clif = &source.clif;
+    let block_ids = clif.layout.blocks().zip(0..).collect();
+    let values = vec![None; clif.dfg.num_values()];
+    let mut body =
+        Body { importer, clif, function, linear_memory: None, line: source.line, block_ids, values, insts: Vec::new() };
+    body.import_slots();
+    for block in clif.layout.blocks() {
+        let mut params = body.values(clif.dfg.block_params(block))?;
+        if body.function.blocks.is_empty() {
+            body.find_linear_memory(&mut params)?;
+        }
+        let mut exit = Exit::Unreachable;
+        for inst in clif.layout.block_insts(block) {
+            body.line = source.line_of(inst);
+            if clif.dfg.insts[inst].opcode().is_terminator() {
+                exit = body.exit(inst)?;
+            } else {
+                body.inst(inst)?;
+            }
+        }
+        let insts = std::mem::take(&mut body.insts);
+        body.function.blocks.push(Block { params, insts, exit, exit_line: body.line });
+    }
+    Ok(body.function)
+}
+
+impl Body<'_, '_> {
+    pub fn value(&mut self, value: clif::Value) -> Imported<Value> {
+        let value = self.clif.dfg.resolve_aliases(value);
+        let ty = import_type(self.clif.dfg.value_type(value), self.line)?;
+        Ok(*self.values[value.as_u32() as usize].get_or_insert_with(|| self.function.new_value(ty)))
+    }
+
+    fn values(&mut self, values: &[clif::Value]) -> Imported<Values> {
+        values.iter().map(|&value| self.value(value)).collect()
+    }
+
+    /// Appends the operation of that name, which defines `result`.
+    pub fn define(&mut self, result: Value, name: &str, immediates: &[Immediate<'_>], args: &[Value]) -> Imported<()> {
+        let rules = self.importer.rules;
+        let id = rules.find_op(name).ok_or_else(|| self.unsupported(format!("`{name}` is not supported")))?;
+        let (op, ty) = (rules.op(id), self.function.ty(result));
+        let arg_types = || args.iter().map(|&arg| self.function.ty(arg));
+        if op.instantiate(ty, arg_types()).is_none() {
+            let types: Vec<_> = arg_types().map(|ty| ty.to_string()).collect();
+            return Err(self.unsupported(format!("`{name}` of ({}) -> {ty} is not supported", types.join(", "))));
+        }
+        let immediates = self.encode(id, immediates);
+        let immediates =
+            immediates.ok_or_else(|| self.unsupported(format!("the rules declare `{name}` with other immediates")))?;
+        self.insts.push(Inst { result, op: id, immediates, args: args.into(), line: self.line });
+        Ok(())
+    }
+
+    fn encode(&self, op: OpId, immediates: &[Immediate<'_>]) -> Option<ir::Immediates> {
+        let index = |names: &[String], name: &str| names.iter().position(|other| other == name);
+        let encode = |(immediate, kind): (&Immediate<'_>, &ImmediateKind)| match (*immediate, kind) {
+            (Immediate::Bits(bits), _) => Some(bits),
+            (Immediate::Variant(name), ImmediateKind::Enum(names)) => index(names, name).map(|index| index as u64),
+            (Immediate::Flags(set), ImmediateKind::Flags(names)) => {
+                set.iter().map(|name| Some(1 << index(names, name)?)).sum()
+            }
+            _ => None,
+        };
+        let op = self.importer.rules.op(op);
+        (op.immediate_kinds().count() == immediates.len())
+            .then(|| immediates.iter().zip(op.immediate_kinds()).map(encode).collect())?
+    }
+
+    /// Appends an operation whose result CLIF has no name for.
+    pub fn emit(&mut self, ty: Type, name: &str, immediates: &[Immediate<'_>], args: &[Value]) -> Imported<Value> {
+        let result = self.function.new_value(ty);
+        self.define(result, name, immediates, args).map(|()| result)
+    }
+
+    pub fn constant(&mut self, ty: Type, value: i64) -> Imported<Value> {
+        self.emit(ty, "iconst", &[Immediate::Bits(value as u64 & mask(ty.lane_bits()) as u64)], &[])
+    }
+
+    pub fn unsupported(&self, message: impl Into<String>) -> Error {
+        Error::unsupported(self.line, message)
+    }
+
+    fn refuse(&self, opcode: Opcode) -> Error {
+        use Opcode::*;
+        let what = match opcode {
+            ReturnCall | ReturnCallIndirect => "tail calls are not supported",
+            CallIndirect | FuncAddr => "indirect calls are not supported",
+            AtomicRmw | AtomicCas | AtomicLoad | AtomicStore => "CLIF's atomics are not supported",
+            TryCall
+            | TryCallIndirect
+            | GetExceptionHandlerAddress
+            | StackSwitch
+            | GetPinnedReg
+            | SetPinnedReg
+            | GetFramePointer
+            | GetStackPointer
+            | GetReturnAddress
+            | TlsValue
+            | DynamicStackAddr
+            | Debugtrap => "it has no meaning on a GPU",
+            _ => return self.unsupported(format!("`{opcode}` is not supported")),
+        };
+        self.unsupported(format!("`{opcode}`: {what}"))
+    }
+
+    fn inst(&mut self, inst: clif::Inst) -> Imported<()> {
+        use InstructionData as Data;
+        let data = self.clif.dfg.insts[inst];
+        let opcode = data.opcode();
+        let (args, results) =
+            (self.values(self.clif.dfg.inst_args(inst))?, self.values(self.clif.dfg.inst_results(inst))?);
+        let immediate = match data {
+            _ if matches!(opcode, Opcode::Nop | Opcode::SequencePoint) => return Ok(()),
+            Data::Call { func_ref, .. } => return self.call(func_ref, args, &results),
+            Data::Load { flags, offset, .. } => return self.load(opcode, flags, args[0], offset.into(), results[0]),
+            Data::Store { flags, offset, .. } => return self.store(opcode, flags, args[1], offset.into(), args[0]),
+            Data::StackAddr { stack_slot, offset, .. } => {
+                return self.stack_address(stack_slot, offset.into(), results[0]);
+            }
+            Data::UnaryGlobalValue { global_value, .. } if opcode == Opcode::SymbolValue => {
+                return self.symbol_address(global_value, results[0]);
+            }
+            Data::UnaryImm { imm, .. } => {
+                Some(Immediate::Bits(imm.bits() as u64 & mask(self.function.ty(results[0]).bits()) as u64))
+            }
+            Data::UnaryIeee16 { imm, .. } => Some(Immediate::Bits(imm.bits().into())),
+            Data::UnaryIeee32 { imm, .. } => Some(Immediate::Bits(imm.bits().into())),
+            Data::UnaryIeee64 { imm, .. } => Some(Immediate::Bits(imm.bits())),
+            Data::IntCompare { cond, .. } => Some(Immediate::Variant(int_condition(cond))),
+            Data::FloatCompare { cond, .. } => Some(Immediate::Variant(float_condition(cond))),
+            Data::CondTrap { code, .. } | Data::IntAddTrap { code, .. } => Some(trap_code(code)),
+            Data::NullAry { .. } | Data::Unary { .. } | Data::Binary { .. } | Data::Ternary { .. } => None,
+            Data::LoadNoOffset { .. } if opcode == Opcode::Bitcast => None,
+            _ => return Err(self.refuse(opcode)),
+        };
+        let name = opcode.to_string();
+        if self.importer.rules.find_op(&name).is_none() {
+            return Err(self.refuse(opcode));
+        }
+        match results[..] {
+            [] => self.emit(Type::TOKEN, &name, immediate.as_slice(), &args).map(drop),
+            [result] => self.define(result, &name, immediate.as_slice(), &args),
+            [first, second, ..] => {
+                self.define(first, &name, immediate.as_slice(), &args)?;
+                self.define(second, &format!("{name}_flag"), immediate.as_slice(), &args)
+            }
+        }
+    }
+
+    pub fn external_name(&self, name: &ExternalName) -> Imported<String> {
+        match name {
+            ExternalName::TestCase(name) => Ok(String::from_utf8_lossy(name.raw()).into_owned()),
+            ExternalName::User(reference) => match self.clif.params.user_named_funcs().get(*reference) {
+                Some(name) => Ok(name.to_string()),
+                None => Err(Error::invalid(self.line, format!("`{reference}` has no name"))),
+            },
+            _ => Err(self.unsupported(format!("`{}` belongs to the host's library", name.display(None)))),
+        }
+    }
+
+    fn call(&mut self, callee: clif::FuncRef, mut args: Values, results: &[Value]) -> Imported<()> {
+        let callee = &self.clif.dfg.ext_funcs[callee];
+        let name = self.external_name(&callee.name)?;
+        if name.starts_with(INTRINSIC_PREFIX) && !self.importer.is_defined(&name) {
+            return self.intrinsic(&name, &args, results);
+        }
+        let index = self.importer.callee(name, &self.clif.dfg.signatures[callee.signature], self.line)?;
+        let declared = &self.importer.module.functions[index];
+        if !results.iter().map(|&result| self.function.ty(result)).eq(declared.results.iter().map(|result| result.ty)) {
+            let types: Vec<_> = declared.results.iter().map(|result| result.ty).collect();
+            return Err(Error::invalid(self.line, format!("`%{}` gives {types:?}, unlike this call", declared.name)));
+        }
+        if self.importer.has_linear_memory && declared.linkage == Linkage::Internal {
+            let LinearMemory { base, size } = self.require_linear_memory()?;
+            args.extend([base, size]);
+        }
+        self.emit(Type::TOKEN, "call", &[Immediate::Bits(index as u64)], &args)?;
+        (0..)
+            .zip(results)
+            .try_for_each(|(index, &result)| self.define(result, "call_result", &[Immediate::Bits(index)], &[]))
+    }
+
+    fn intrinsic(&mut self, name: &str, args: &[Value], results: &[Value]) -> Imported<()> {
+        let rules = self.importer.rules;
+        let Some(op) = rules.find_op(name).map(|op| rules.op(op)) else {
+            let near = suggestion(name, rules.ops().map(|(_, op)| &*op.name));
+            return Err(Error::invalid(self.line, format!("there is no intrinsic `%{name}`")).with_help(near));
+        };
+        let result = results.first().copied().unwrap_or_else(|| self.function.new_value(Type::TOKEN));
+        if results.len() > 1 || self.define(result, name, &[], args).is_err() {
+            let signature = op.signature().replace(" -> mem", "");
+            return Err(Error::invalid(self.line, format!("`%{name}` is declared wrongly: it is {signature}")));
+        }
+        Ok(())
+    }
+
+    fn edge(&mut self, call: &BlockCall) -> Imported<Edge> {
+        let pool = &self.clif.dfg.value_lists;
+        let args: SmallVec<[_; 4]> = call.args(pool).filter_map(|arg: BlockArg| arg.as_value()).collect();
+        Ok(Edge { to: self.block_ids[&call.block(pool)], args: self.values(&args)? })
+    }
+
+    fn exit(&mut self, inst: clif::Inst) -> Imported<Exit> {
+        let args = self.values(self.clif.dfg.inst_args(inst))?;
+        Ok(match &self.clif.dfg.insts[inst] {
+            InstructionData::Jump { destination, .. } => Exit::Jump(self.edge(destination)?),
+            InstructionData::Brif { blocks: [yes, no], .. } => {
+                Exit::Branch(self.emit(Type::PREDICATE, "nonzero", &[], &args)?, [self.edge(yes)?, self.edge(no)?])
+            }
+            InstructionData::BranchTable { table, .. } => {
+                // The default goes last, where every index that is too large ends up.
+                let table = &self.clif.dfg.jump_tables[*table];
+                let last = self.constant(Type::I32, table.as_slice().len() as i64)?;
+                let index = self.emit(Type::I32, "umin", &[], &[args[0], last])?;
+                let calls = table.as_slice().iter().copied().chain([table.default_block()]);
+                Exit::Switch(index, calls.map(|call| self.edge(&call)).collect::<Imported<_>>()?)
+            }
+            InstructionData::Trap { code, .. } => {
+                self.emit(Type::TOKEN, "trap", &[trap_code(*code)], &[])?;
+                Exit::Unreachable
+            }
+            data if data.opcode() == Opcode::Return => Exit::Return(args),
+            data => return Err(self.refuse(data.opcode())),
+        })
+    }
+}
+
+pub(crate) fn trap_code(code: TrapCode) -> Immediate<'static> {
+    // 0 is no code, and the checker refuses it.
+    Immediate::Bits(ir::trap_code(&code.to_string()).unwrap_or(0))
+}
+
+macro_rules! variant_names {
+    ($function:ident, $enum:ident: $($variant:ident)*) => {
+        fn $function(condition: $enum) -> &'static str {
+            match condition {
+                $($enum::$variant => stringify!($variant),)*
+            }
+        }
+    };
+}
+
+variant_names!(int_condition, IntCC:
+    Equal NotEqual SignedLessThan SignedGreaterThanOrEqual SignedGreaterThan SignedLessThanOrEqual
+    UnsignedLessThan UnsignedGreaterThanOrEqual UnsignedGreaterThan UnsignedLessThanOrEqual);
+variant_names!(float_condition, FloatCC:
+    Ordered Unordered Equal NotEqual OrderedNotEqual UnorderedOrEqual
+    LessThan LessThanOrEqual GreaterThan GreaterThanOrEqual
+    UnorderedOrLessThan UnorderedOrLessThanOrEqual UnorderedOrGreaterThan UnorderedOrGreaterThanOrEqual);

@@ -1,0 +1,179 @@
+//! Imports addresses and accesses. Whatever CLIF wrote, a load or a store gets one generic 64-bit address.
+
+use cranelift_codegen::ir::{self as clif, Endianness, GlobalValueData, MemFlags, Opcode};
+use isleta_dsl::{Space, Type, suggestion};
+use isleta_engine::Error;
+use isleta_engine::ir::{Layout, Value, Values};
+use smallvec::SmallVec;
+
+use crate::directive::KernelParam;
+use crate::function::{Body, Immediate, Imported, trap_code};
+
+/// What `i32` addresses are offsets into.
+#[derive(Clone, Copy)]
+pub(crate) struct LinearMemory {
+    pub base: Value,
+    /// All ones if the kernel gives no size, so that every check passes.
+    pub size: Value,
+}
+
+impl Body<'_, '_> {
+    pub fn import_slots(&mut self) {
+        let layout = |slot: &clif::StackSlotData| {
+            let least = if slot.size >= 16 { 16 } else { 8 };
+            Layout { size: slot.size, align: 1u32.checked_shl(slot.align_shift.into()).unwrap_or(u32::MAX).max(least) }
+        };
+        self.function.slots = self.clif.sized_stack_slots.values().map(layout).collect();
+    }
+
+    /// Finds the memory among a kernel's entry parameters, or adds it to a device function's.
+    pub fn find_linear_memory(&mut self, params: &mut Values) -> Imported<()> {
+        if let Some(kernel) = self.importer.kernel(&self.function.name) {
+            let find = |test: fn(&KernelParam) -> bool| kernel.params.iter().position(test).map(|index| params[index]);
+            if let Some(base) = find(|param| matches!(param, KernelParam::Memory(_))) {
+                let size =
+                    find(|&param| param == KernelParam::MemorySize).map_or_else(|| self.constant(Type::I64, -1), Ok)?;
+                self.linear_memory = Some(LinearMemory { base, size });
+            }
+        } else if self.importer.has_linear_memory {
+            let [base, size] = [Type::I64; 2].map(|ty| self.function.new_value(ty));
+            params.extend([base, size]);
+            self.linear_memory = Some(LinearMemory { base, size });
+        }
+        Ok(())
+    }
+
+    pub fn require_linear_memory(&self) -> Imported<LinearMemory> {
+        let message = "this needs the module's linear memory, but the kernel has no `ptr memory`";
+        self.linear_memory.ok_or_else(|| Error::invalid(self.line, message))
+    }
+
+    fn add_offset(&mut self, address: Value, offset: i64) -> Imported<Value> {
+        if offset == 0 {
+            return Ok(address);
+        }
+        let ty = self.function.ty(address);
+        let offset = self.constant(ty, offset)?;
+        self.emit(ty, "iadd", &[], &[address, offset])
+    }
+
+    fn generic_address(&mut self, space: Space, address: Value) -> Imported<Value> {
+        self.emit(Type::I64, "to_generic", &[Immediate::Variant(space.name())], &[address])
+    }
+
+    /// Defines `result` as `base + offset`, even if the offset is 0.
+    fn define_sum(&mut self, result: Value, base: Value, offset: i64) -> Imported<()> {
+        let offset = self.constant(self.function.ty(result), offset)?;
+        self.define(result, "iadd", &[], &[base, offset])
+    }
+
+    pub fn stack_address(&mut self, slot: clif::StackSlot, offset: i32, result: Value) -> Imported<()> {
+        let ty = self.function.ty(result);
+        if ty == Type::I32 && self.importer.has_linear_memory {
+            return Err(Error::invalid(self.line, "with a linear memory, a slot has no `i32` address"));
+        }
+        let local = self.emit(ty, "slot_address", &[Immediate::Bits(slot.as_u32().into())], &[])?;
+        let base = if ty == Type::I64 { self.generic_address(Space::Local, local)? } else { local };
+        self.define_sum(result, base, offset.into())
+    }
+
+    pub fn symbol_address(&mut self, symbol: clif::GlobalValue, result: Value) -> Imported<()> {
+        let GlobalValueData::Symbol { ref name, offset, tls: false, .. } = self.clif.global_values[symbol] else {
+            return Err(self.unsupported("only a plain symbol has an address on a GPU"));
+        };
+        let (name, data) = (self.external_name(name)?, &self.importer.program.data);
+        let Some(index) = data.iter().position(|data| data.name == name) else {
+            let help = suggestion(&name, data.iter().map(|data| &*data.name));
+            let help = help.unwrap_or_else(|| format!("declare it, as in `; gpu: global %{name} size=8 align=8`"));
+            return Err(Error::invalid(self.line, format!("there is no data `%{name}`")).with_help(help));
+        };
+        if self.function.ty(result) != Type::I64 {
+            return Err(Error::invalid(self.line, "the address of a symbol is an i64"));
+        }
+        let within_space = self.emit(Type::I64, "symbol_address", &[Immediate::Bits(index as u64)], &[])?;
+        let base = self.generic_address(data[index].space, within_space)?;
+        self.define_sum(result, base, offset.bits())
+    }
+
+    /// The generic address of an access to a value of type `ty`.
+    fn address(&mut self, flags: MemFlags, address: Value, offset: i32, ty: Type) -> Imported<Value> {
+        match self.function.ty(address) {
+            Type::I64 => self.add_offset(address, offset.into()),
+            Type::I32 if self.importer.has_linear_memory => {
+                let LinearMemory { base, size } = self.require_linear_memory()?;
+                let wide = self.emit(Type::I64, "uextend", &[], &[address])?;
+                let start = self.add_offset(wide, offset.into())?;
+                if let Some(code) = self.clif.dfg.mem_flags[flags].trap_code() {
+                    self.emit(
+                        Type::TOKEN,
+                        "check_bounds",
+                        &[trap_code(code), Immediate::Bits(ty.bytes().into())],
+                        &[start, size],
+                    )?;
+                }
+                self.emit(Type::I64, "iadd", &[], &[base, start])
+            }
+            Type::I32 => {
+                let local = self.add_offset(address, offset.into())?;
+                let wide = self.emit(Type::I64, "uextend", &[], &[local])?;
+                self.generic_address(Space::Local, wide)
+            }
+            other => Err(Error::invalid(self.line, format!("an address is an i32 or an i64, not {other}"))),
+        }
+    }
+
+    fn flag_names(&self, flags: MemFlags) -> SmallVec<[&'static str; 5]> {
+        let flags = self.clif.dfg.mem_flags[flags];
+        let all = [
+            ("aligned", flags.aligned()),
+            ("big", flags.explicit_endianness() == Some(Endianness::Big)),
+            ("notrap", flags.notrap()),
+            ("readonly", flags.readonly()),
+            ("can_move", flags.can_move()),
+        ];
+        all.into_iter().filter(|flag| flag.1).map(|flag| flag.0).collect()
+    }
+
+    pub fn load(
+        &mut self,
+        opcode: Opcode,
+        flags: MemFlags,
+        address: Value,
+        offset: i32,
+        result: Value,
+    ) -> Imported<()> {
+        let (ty, extension) = match opcode {
+            Opcode::Load => (self.function.ty(result), None),
+            Opcode::Uload8 => (Type::I8, Some("uextend")),
+            Opcode::Sload8 => (Type::I8, Some("sextend")),
+            Opcode::Uload16 => (Type::I16, Some("uextend")),
+            Opcode::Sload16 => (Type::I16, Some("sextend")),
+            Opcode::Uload32 => (Type::I32, Some("uextend")),
+            Opcode::Sload32 => (Type::I32, Some("sextend")),
+            _ => return Err(self.unsupported(format!("`{opcode}` is not supported"))),
+        };
+        let (address, flags) = (self.address(flags, address, offset, ty)?, self.flag_names(flags));
+        let loaded = if extension.is_some() { self.function.new_value(ty) } else { result };
+        self.define(loaded, "load", &[Immediate::Flags(&flags)], &[address])?;
+        extension.map_or(Ok(()), |extension| self.define(result, extension, &[], &[loaded]))
+    }
+
+    pub fn store(
+        &mut self,
+        opcode: Opcode,
+        flags: MemFlags,
+        address: Value,
+        offset: i32,
+        value: Value,
+    ) -> Imported<()> {
+        let ty = match opcode {
+            Opcode::Istore8 => Type::I8,
+            Opcode::Istore16 => Type::I16,
+            Opcode::Istore32 => Type::I32,
+            _ => self.function.ty(value),
+        };
+        let value = if ty == self.function.ty(value) { value } else { self.emit(ty, "ireduce", &[], &[value])? };
+        let (address, flags) = (self.address(flags, address, offset, ty)?, self.flag_names(flags));
+        self.emit(Type::TOKEN, "store", &[Immediate::Flags(&flags)], &[address, value]).map(drop)
+    }
+}

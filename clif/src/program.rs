@@ -1,0 +1,220 @@
+//! A set of CLIF functions with its declarations, and its import as a module.
+
+use cranelift_codegen::ir::entities::AnyEntity;
+use cranelift_codegen::ir::{self as clif, AbiParam, ArgumentExtension, ArgumentPurpose, UserFuncName};
+use cranelift_codegen::settings::{self, Flags};
+use isleta_dsl::{Lane, RuleSet, Type, suggestion};
+use isleta_engine::Error;
+use isleta_engine::ir::{Data, Function, Linkage, Module, Param};
+use rustc_hash::FxHashMap;
+
+use crate::directive::{Kernel, KernelParam};
+use crate::function::import_body;
+
+/// CLIF functions, and what the directives say about them.
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    pub(crate) functions: Vec<SourceFunction>,
+    /// Which functions are kernels.
+    pub kernels: Vec<Kernel>,
+    /// The module's data.
+    pub data: Vec<Data>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct SourceFunction {
+    pub clif: clif::Function,
+    pub line: u32,
+    /// By instruction. Empty if the function did not come from text.
+    pub lines: Vec<u32>,
+}
+
+impl SourceFunction {
+    pub fn line_of(&self, inst: clif::Inst) -> u32 {
+        self.lines.get(inst.as_u32() as usize).copied().unwrap_or(self.line)
+    }
+
+    pub fn name(&self) -> String {
+        match &self.clif.name {
+            UserFuncName::User(name) => name.to_string(),
+            UserFuncName::Testcase(name) => String::from_utf8_lossy(name.raw()).into_owned(),
+        }
+    }
+
+    fn verify(&self, flags: &Flags) -> Result<(), Error> {
+        let Err(errors) = cranelift_codegen::verify_function(&self.clif, flags) else { return Ok(()) };
+        let (place, message) =
+            errors.0.first().map_or((AnyEntity::Function, ""), |error| (error.location, &error.message));
+        let line = if let AnyEntity::Inst(inst) = place { self.line_of(inst) } else { self.line };
+        Err(Error::invalid(line, format!("in `%{}`, {place}: {message}", self.name())))
+    }
+}
+
+impl Program {
+    /// Adds a function that was built in memory, and gives its name.
+    pub fn add_function(&mut self, clif: clif::Function) -> String {
+        self.functions.push_mut(SourceFunction { clif, line: 0, lines: Vec::new() }).name()
+    }
+
+    /// Imports every function. The result has yet to be checked.
+    pub fn import(&self, rules: &RuleSet) -> Result<Module, Error> {
+        if self.functions.is_empty() {
+            return Err(Error::invalid(1, "there is no function to compile"));
+        }
+        let mut importer = Importer::new(self, rules)?;
+        let linkage = if self.kernels.is_empty() { Linkage::Visible } else { Linkage::Internal };
+        self.functions.iter().try_for_each(|source| importer.declare(source, linkage).map(drop))?;
+        importer.finish()
+    }
+}
+
+/// The module under construction. Functions are declared when they are first named, and defined in that order.
+pub(crate) struct Importer<'a> {
+    pub program: &'a Program,
+    pub rules: &'a RuleSet,
+    pub module: Module,
+    /// Some kernel has a `ptr memory`, so device functions take its base and size as two last parameters.
+    pub has_linear_memory: bool,
+    /// By name: the first source function that has it.
+    sources: FxHashMap<String, &'a SourceFunction>,
+    /// By name: the module's function.
+    declared: FxHashMap<String, usize>,
+    /// The module's functions that have a source, with it.
+    definitions: Vec<(usize, &'a SourceFunction)>,
+}
+
+impl<'a> Importer<'a> {
+    pub fn new(program: &'a Program, rules: &'a RuleSet) -> Result<Self, Error> {
+        let mut params = program.kernels.iter().flat_map(|kernel| &kernel.params);
+        let importer = Self {
+            program,
+            rules,
+            module: Module { data: program.data.clone(), ..Module::default() },
+            has_linear_memory: params.any(|param| matches!(param, KernelParam::Memory(_))),
+            sources: program.functions.iter().rev().map(|source| (source.name(), source)).collect(),
+            declared: FxHashMap::default(),
+            definitions: Vec::new(),
+        };
+        importer.check_kernels().map(|()| importer)
+    }
+
+    pub fn finish(mut self) -> Result<Module, Error> {
+        let flags = Flags::new(settings::builder());
+        let mut next = 0;
+        while let Some(&(index, source)) = self.definitions.get(next) {
+            source.verify(&flags)?;
+            let declaration = self.module.functions[index].clone();
+            self.module.functions[index] = import_body(&mut self, source, declaration)?;
+            next += 1;
+        }
+        Ok(self.module)
+    }
+
+    fn check_kernels(&self) -> Result<(), Error> {
+        for (index, Kernel { name, params, line }) in self.program.kernels.iter().enumerate() {
+            if !self.sources.contains_key(name) {
+                let near = suggestion(name, self.sources.keys().map(String::as_str));
+                return Err(Error::invalid(*line, format!("there is no function `%{name}`")).with_help(near));
+            }
+            if self.program.kernels[..index].iter().any(|earlier| earlier.name == *name) {
+                return Err(Error::invalid(*line, format!("`%{name}` is declared a kernel twice")));
+            }
+            let memories = params.iter().filter(|param| matches!(param, KernelParam::Memory(_))).count();
+            let sizes = params.iter().filter(|&&param| param == KernelParam::MemorySize).count();
+            if memories > 1 || sizes > memories {
+                return Err(Error::invalid(
+                    *line,
+                    "a kernel has at most one `ptr memory`, and a `memory_size` only with it",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn kernel(&self, name: &str) -> Option<&'a Kernel> {
+        self.program.kernels.iter().find(|kernel| kernel.name == name)
+    }
+
+    pub fn is_defined(&self, name: &str) -> bool {
+        self.sources.contains_key(name)
+    }
+
+    pub fn declare(&mut self, source: &'a SourceFunction, linkage: Linkage) -> Result<usize, Error> {
+        let mut function = declaration(source.name(), linkage, &source.clif.signature, source.line)?;
+        if let Some(kernel) = self.kernel(&function.name) {
+            function.linkage = Linkage::Kernel;
+            describe_params(&mut function.params, kernel)?;
+        } else if self.has_linear_memory {
+            function.params.extend([Param::plain(Type::I64); 2]);
+        }
+        self.definitions.push((self.module.functions.len(), source));
+        Ok(self.add(function))
+    }
+
+    fn add(&mut self, function: Function) -> usize {
+        self.declared.entry(function.name.clone()).or_insert(self.module.functions.len());
+        self.module.functions.push(function);
+        self.module.functions.len() - 1
+    }
+
+    /// The module's function for a callee. One that is defined nowhere is external.
+    pub fn callee(&mut self, name: String, signature: &clif::Signature, line: u32) -> Result<usize, Error> {
+        match (self.declared.get(&name), self.sources.get(&name)) {
+            (Some(&index), _) => Ok(index),
+            (None, Some(&source)) => self.declare(source, Linkage::Internal),
+            (None, None) => Ok(self.add(declaration(name, Linkage::External, signature, line)?)),
+        }
+    }
+}
+
+fn declaration(name: String, linkage: Linkage, signature: &clif::Signature, line: u32) -> Result<Function, Error> {
+    let param = |param: &AbiParam| match param.purpose {
+        ArgumentPurpose::StructArgument(_) => Err(Error::unsupported(line, "`sarg` parameters are not supported")),
+        _ => Ok(Param {
+            is_signed: param.extension == ArgumentExtension::Sext,
+            ..Param::plain(import_type(param.value_type, line)?)
+        }),
+    };
+    let list = |params: &[AbiParam]| params.iter().map(param).collect::<Result<_, _>>();
+    Ok(Function::new(name, linkage, list(&signature.params)?, list(&signature.returns)?, line))
+}
+
+fn describe_params(params: &mut [Param], kernel: &Kernel) -> Result<(), Error> {
+    let error = |message| Err(Error::invalid(kernel.line, message));
+    if params.len() != kernel.params.len() {
+        return error(format!("`%{}` has {} parameters, not {}", kernel.name, params.len(), kernel.params.len()));
+    }
+    for ((position, param), described) in (1..).zip(params).zip(&kernel.params) {
+        let (ty, pointer) = match *described {
+            KernelParam::Value(ty) => (ty.unwrap_or(param.ty), None),
+            KernelParam::Pointer(pointer) | KernelParam::Memory(pointer) => (Type::I64, Some(pointer)),
+            KernelParam::MemorySize => (Type::I64, None),
+        };
+        if ty != param.ty {
+            return error(format!("parameter {position} of `%{}` is {}, not {ty}", kernel.name, param.ty));
+        }
+        *param = Param { pointer, ..Param::plain(ty) };
+    }
+    Ok(())
+}
+
+pub(crate) fn import_type(ty: clif::Type, line: u32) -> Result<Type, Error> {
+    use clif::types::{F16, F32, F64, F128, I8, I16, I32, I64, I128};
+    const LANES: [(clif::Type, Lane); 9] = [
+        (I8, Lane::I8),
+        (I16, Lane::I16),
+        (I32, Lane::I32),
+        (I64, Lane::I64),
+        (I128, Lane::I128),
+        (F16, Lane::F16),
+        (F32, Lane::F32),
+        (F64, Lane::F64),
+        (F128, Lane::F128),
+    ];
+    if ty.is_dynamic_vector() {
+        return Err(Error::unsupported(line, "dynamic vectors have no meaning on a GPU"));
+    }
+    let lane = LANES.iter().find(|entry| entry.0 == ty.lane_type());
+    lane.and_then(|entry| Type::number(entry.1, ty.lane_count()))
+        .ok_or_else(|| Error::invalid(line, "a value has no type"))
+}

@@ -1,0 +1,76 @@
+//! CLIF as text: cranelift-reader parses the functions, and the comments are read here.
+
+use cranelift_codegen::ir::entities::AnyEntity;
+use cranelift_reader::ParseOptions;
+use isleta_engine::Error;
+
+use crate::directive;
+use crate::program::{Program, SourceFunction};
+
+/// cranelift-reader makes room for every entity up to the largest number that it meets.
+const MAX_ENTITY_NUMBER: u64 = 20_000_000;
+const ENTITY_PREFIXES: [&str; 10] = ["v", "block", "ss", "dss", "gv", "fn", "sig", "const", "dt", "region"];
+
+/// Each line's number, its code, and its comment without the leading semicolons.
+pub(crate) fn split_lines(text: &str) -> impl Iterator<Item = (u32, &str, &str)> {
+    (1..).zip(text.lines()).map(|(number, line)| {
+        let (code, comment) = line.split_once(';').unwrap_or((line, ""));
+        (number, code, comment.trim_start_matches([';', ' ', '\t']).trim_end())
+    })
+}
+
+/// Reads a file's functions and directives. Gives every bad directive, and the first fault in the code.
+pub fn parse(text: &str) -> Result<Program, Vec<Error>> {
+    let (mut program, mut errors) = (Program::default(), Vec::new());
+    let mut code_only = String::with_capacity(text.len() + 1);
+    let mut is_preamble = true;
+    for (line, code, comment) in split_lines(text) {
+        let first_word = code.split_whitespace().next().filter(|_| is_preamble);
+        is_preamble &= first_word.is_none_or(|word| !word.starts_with("function"));
+        // These lines choose a host, and the reader refuses hosts that it was not built for.
+        if !matches!(first_word, Some("test" | "set" | "target" | "feature")) {
+            code_only.push_str(code);
+        }
+        code_only.push('\n');
+        if let Err(error) = check_code(code, line) {
+            return Err(vec![error]);
+        }
+        errors.extend(directive::find(comment).and_then(|directive| match is_preamble {
+            true => directive::read(directive, line, &mut program).err(),
+            false => Some(Error::invalid(line, "a `; gpu:` directive must stand before the first function")),
+        }));
+    }
+    match read_functions(&code_only) {
+        Ok(functions) => program.functions = functions,
+        Err(error) => errors.push(error),
+    }
+    if errors.is_empty() { Ok(program) } else { Err(errors) }
+}
+
+/// Refuses what the reader would answer with a panic or a huge allocation.
+pub(crate) fn check_code(code: &str, line: u32) -> Result<(), Error> {
+    if let Some(foreign) = code.chars().find(|c| !c.is_ascii()).filter(|_| !code.contains('"')) {
+        return Err(Error::invalid(line, format!("{foreign:?} can only stand in a comment")));
+    }
+    for word in code.split(|c: char| !c.is_ascii_alphanumeric() && c != '%' && c != '_').filter(|word| word.len() > 8) {
+        let number = ENTITY_PREFIXES.iter().find_map(|prefix| word.strip_prefix(prefix)?.parse::<u64>().ok());
+        if number.is_some_and(|number| number > MAX_ENTITY_NUMBER) {
+            return Err(Error::invalid(
+                line,
+                format!("`{word}` is past the limit of {MAX_ENTITY_NUMBER} for numbers in names"),
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn read_functions(code: &str) -> Result<Vec<SourceFunction>, Error> {
+    let file = cranelift_reader::parse_test(code, ParseOptions::default())
+        .map_err(|error| Error::invalid(error.location.line_number.max(1) as u32, error.message))?;
+    let functions = file.functions.into_iter().map(|(clif, details)| {
+        let line_of = |inst| details.map.location(AnyEntity::Inst(inst)).map_or(0, |place| place.line_number as u32);
+        let lines = (0..clif.dfg.num_insts() as u32).map(cranelift_codegen::ir::Inst::from_u32).map(line_of).collect();
+        SourceFunction { clif, line: details.location.line_number as u32, lines }
+    });
+    Ok(functions.collect())
+}

@@ -1,0 +1,117 @@
+//! Runs cranelift-isle's checks of types, overlap and recursion, and gives each of its errors a span and a hint.
+
+use cranelift_isle::ast::{self, Def};
+use cranelift_isle::error::Error;
+use cranelift_isle::lexer::Pos;
+use cranelift_isle::sema::{TermEnv, TypeEnv};
+use cranelift_isle::{overlap, recursion};
+
+use crate::declarations::{Declarations, Provider};
+use crate::diagnostic::{Problem, Source, Span, suggestion};
+use crate::primitive;
+
+/// Resolved names and types. `terms.rules` lines up with [`Declarations::rules`].
+pub(crate) struct Resolved {
+    pub types: TypeEnv,
+    pub terms: TermEnv,
+}
+
+/// Drops the rules that have errors, so that later checks can still report on the others.
+pub(crate) fn check(declared: &mut Declarations, sources: &[&Source], problems: &mut Vec<Problem>) -> Option<Resolved> {
+    let errors = match run(declared) {
+        Ok(resolved) => return Some(resolved),
+        Err(errors) => errors,
+    };
+    let found: Vec<_> = errors.iter().map(|error| explain(error, declared, sources)).collect();
+    declared.rules.retain(|rule| !found.iter().any(|problem| rule.span.contains(problem.span)));
+    problems.extend(found);
+    run(declared).ok()
+}
+
+fn run(declared: &Declarations) -> Result<Resolved, Vec<Error>> {
+    // Names, and priorities within a phase, are ours to handle: cranelift-isle would refuse them.
+    let rules = declared.rules.iter().map(|rule| {
+        let root = rule.ast.pattern.root_term().and_then(|root| declared.terms.get(&root.0));
+        let prio = rule.ast.prio.filter(|_| !matches!(root, Some(Provider::Phase)));
+        Def::Rule(ast::Rule { name: None, prio, ..rule.ast.clone() })
+    });
+    let defs: Vec<_> = declared.defs.iter().cloned().chain(rules).collect();
+    let mut types = TypeEnv::from_ast(&defs)?;
+    let terms = TermEnv::from_ast(&mut types, &defs, true)?;
+    recursion::check(&overlap::check(&terms)?, &terms)?;
+    Ok(Resolved { types, terms })
+}
+
+/// The token that starts at `pos`.
+pub(crate) fn token_span(sources: &[&Source], pos: Pos) -> Span {
+    let rest = sources[pos.file].text().get(pos.offset..).unwrap_or("");
+    let length = rest.find(|c: char| c.is_ascii_whitespace() || "();@".contains(c)).unwrap_or(rest.len());
+    Span { file: pos.file as u32, start: pos.offset as u32, end: (pos.offset + length.max(1)) as u32 }
+}
+
+fn explain(error: &Error, declared: &Declarations, sources: &[&Source]) -> Problem {
+    let span = |pos| token_span(sources, pos);
+    let place = |pos: Pos| {
+        let location = sources[pos.file].locate(pos.offset..pos.offset);
+        format!("{}:{}", location.file, location.line)
+    };
+    match error {
+        Error::TypeError { msg, span: at } | Error::ParseError { msg, span: at } => {
+            let mut message = msg.replace('\'', "`");
+            message[..1].make_ascii_lowercase();
+            let token = sources[at.from.file].text().get(at.from.offset..span(at.from).end as usize).unwrap_or("");
+            let help = hint(&message, token, declared);
+            span(at.from).error(message, help)
+        }
+        Error::UnreachableError { span: at, .. } => span(at.from)
+            .error("this rule can never match", "it asks for two different constants or variants in one place"),
+        Error::RecursionError { span: at, .. } => {
+            span(at.from).error("this term is recursive", "declare it with `(decl rec ...)` if that is meant")
+        }
+        Error::OverlapError { rules, .. } => {
+            // The last is the user's, if any is.
+            let mut places: Vec<_> = rules.iter().map(|rule| rule.from).collect();
+            places.sort();
+            let message = format!("this rule overlaps the one at {}", place(places[0]));
+            span(places[places.len() - 1]).error(message, "give them different priorities, as in `(rule NAME 1 ...)`")
+        }
+        Error::ShadowedError { shadowed, mask } => {
+            let message = format!("this rule hides the one at {}", place(shadowed[0].from));
+            span(mask.from).error(message, "give the more general rule the lower priority")
+        }
+        Error::IoError { context, .. } => Span::default().error(context, "check the file"),
+    }
+}
+
+fn hint(message: &str, token: &str, declared: &Declarations) -> String {
+    let decls = || declared.defs.iter().filter_map(|def| if let Def::Decl(decl) = def { Some(decl) } else { None });
+    let mentions = |words: &[&str]| words.iter().any(|word| message.contains(word));
+    if mentions(&["unknown term", "is not defined", "undefined term", "non-existent term"]) {
+        let mut names: Vec<_> = decls().map(|decl| decl.term.0.clone()).chain(primitive::names_like(token)).collect();
+        for def in &declared.defs {
+            if let Def::Type(ast::Type { name, ty: ast::TypeValue::Enum(variants, _), .. }) = def {
+                names.extend(variants.iter().map(|variant| format!("{}.{}", name.0, variant.name.0)));
+            }
+        }
+        let near = suggestion(token, names.iter().map(String::as_str));
+        return near.unwrap_or("declare it with `decl`, `op` or `phase`".into());
+    }
+    if mentions(&["argument count"])
+        && let Some(decl) = decls().find(|decl| decl.term.0 == token)
+    {
+        return format!("write `({token}{})`", decl.arg_tys.iter().map(|ty| format!(" {}", ty.0)).collect::<String>());
+    }
+    let general = [
+        ("unknown variable", "bind it in the pattern, in an `if-let` or in a `let`"),
+        ("unknown constant", "types are written in capitals, as in `$I32`"),
+        ("non-pure", "a guard only computes: build nodes in the result, and declare helpers of guards `pure`"),
+        ("partial constructor", "call it in an `if-let` guard"),
+        ("uplicate", "remove or rename one of them"),
+        ("no rules", "give it a rule or an extractor"),
+        ("extractor", "it can be called in a guard or a result, but not matched"),
+        ("constructor", "it can be matched in a pattern, but not called"),
+        ("unknown", "declare it with `type`"),
+    ];
+    let found = general.iter().find(|(words, _)| message.contains(words));
+    found.map_or("check it against the declaration of the term around it", |entry| entry.1).to_owned()
+}

@@ -1,0 +1,286 @@
+//! From rule files to a rule set: parse, expand, resolve, translate, check types, build trees.
+
+use std::cmp::Reverse;
+
+use cranelift_isle::ast::{self, Def};
+use cranelift_isle::sema::TermId;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::declarations::{Declarations, Provider, RuleForm};
+use crate::diagnostic::{Diagnostic, Problem, Severity, Source, Span, suggestion};
+use crate::isle_check::{self, Resolved, token_span};
+use crate::match_tree::MatchTree;
+use crate::op::OpId;
+use crate::primitive::{self, GraphPrimitive, Primitive};
+use crate::rule::{Expr, HelperId, Rule, RuleId};
+use crate::rule_set::{Helper, Phase, RuleSet};
+use crate::translate::Translator;
+use crate::type_check::{Fault, TypeChecker};
+use crate::types::Type;
+use crate::{family, shadow, syntax};
+
+/// A rule set, and what was odd about its files.
+#[derive(Debug)]
+pub struct Loaded {
+    /// The compiled rules.
+    pub rules: RuleSet,
+    /// Warnings, in the order of the files.
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// Checks and compiles rule files. Names in `user` shadow those in `builtin`.
+///
+/// On failure it gives all errors that it can find, with the warnings among them.
+pub fn load(builtin: &[Source], user: &[Source]) -> Result<Loaded, Vec<Diagnostic>> {
+    // The order in which a user names files must not show in the output.
+    let mut user: Vec<_> = user.iter().collect();
+    user.sort_by_key(|source| (source.name(), source.text()));
+    user.dedup_by_key(|source| (source.name(), source.text()));
+    let sources: Vec<_> = builtin.iter().chain(user).collect();
+    let mut loader = Loader { sources: &sources, builtin_files: builtin.len(), problems: Vec::new() };
+    let rules = loader.load();
+
+    let mut problems = loader.problems;
+    problems.sort_by_key(|problem| problem.span);
+    // A family repeats a mistake in each of its copies.
+    problems.dedup_by_key(|problem| (problem.span, problem.severity));
+    let has_errors = problems.iter().any(|problem| problem.severity == Severity::Error);
+    let diagnostics = problems.into_iter().map(|problem| problem.resolve(&sources)).collect();
+    match rules {
+        Some(rules) if !has_errors => Ok(Loaded { rules, warnings: diagnostics }),
+        _ => Err(diagnostics),
+    }
+}
+
+struct Loader<'a> {
+    sources: &'a [&'a Source],
+    builtin_files: usize,
+    problems: Vec<Problem>,
+}
+
+/// A translated rule, before it has its place in the set.
+struct Translated {
+    rule: Rule,
+    term: TermId,
+    span: Span,
+}
+
+impl Loader<'_> {
+    fn load(&mut self) -> Option<RuleSet> {
+        let mut forms = self.parse(0..self.builtin_files)?;
+        let mut user_forms = self.parse(self.builtin_files..self.sources.len())?;
+        shadow::rename(&forms, &mut user_forms, &mut self.problems);
+        forms.append(&mut user_forms);
+        let mut declared = Declarations::read(&forms, &mut self.problems);
+        if declared.is_incomplete {
+            return None;
+        }
+        self.settle_rule_names(&mut declared.rules);
+        self.check_phases(&declared);
+        self.check_externs(&declared);
+        let resolved = isle_check::check(&mut declared, self.sources, &mut self.problems)?;
+        let (rules, spans) = self.compile(declared, &resolved);
+        self.check_types(&rules, &spans);
+        Some(rules)
+    }
+
+    /// `None` if a file cannot be read at all, since the others may depend on it.
+    fn parse(&mut self, files: std::ops::Range<usize>) -> Option<Vec<syntax::Sexp>> {
+        let (mut forms, mut is_readable) = (Vec::new(), true);
+        for file in files {
+            let earlier = self.problems.len();
+            let parsed = syntax::parse(file as u32, self.sources[file].text(), &mut self.problems);
+            is_readable &= !parsed.is_empty() || self.problems.len() == earlier;
+            forms.extend(family::expand(parsed, &mut self.problems));
+        }
+        is_readable.then_some(forms)
+    }
+
+    fn is_user(&self, span: Span) -> bool {
+        span.file as usize >= self.builtin_files
+    }
+
+    /// A user's rule takes the place of a built-in rule of the same name and term. Other repeats are errors.
+    fn settle_rule_names(&mut self, rules: &mut Vec<RuleForm>) {
+        let key = |rule: &RuleForm| Some((rule.ast.name.clone()?.0, rule.ast.pattern.root_term()?.0.clone()));
+        let replacing: FxHashSet<_> = rules.iter().filter(|rule| self.is_user(rule.span)).filter_map(key).collect();
+        rules.retain(|rule| self.is_user(rule.span) || key(rule).is_none_or(|key| !replacing.contains(&key)));
+        let mut seen = FxHashSet::default();
+        for rule in &*rules {
+            if let Some(ast::Ident(name, pos)) = &rule.ast.name
+                && !seen.insert((name, self.is_user(rule.span)))
+            {
+                let span = token_span(self.sources, *pos);
+                self.problems.push(span.error(format!("two rules are called `{name}`"), "rename one of them"));
+            }
+        }
+    }
+
+    fn check_phases(&mut self, declared: &Declarations) {
+        let find = |name: &str| declared.phases.iter().find(|phase| phase.name == name);
+        for phase in &declared.phases {
+            let Some((before, span)) = &phase.after else {
+                if self.is_user(phase.span) && self.builtin_files > 0 {
+                    let message = format!("nothing says when the phase `{}` runs", phase.name);
+                    self.problems.push(phase.span.error(message, "add `(after simplify)`"));
+                }
+                continue;
+            };
+            let mut earlier = std::iter::successors(Some(phase), |phase| find(&phase.after.as_ref()?.0));
+            if find(before).is_none() {
+                let help = suggestion(before, declared.phases.iter().map(|phase| &*phase.name));
+                self.problems
+                    .push(span.error(format!("unknown phase `{before}`"), help.unwrap_or("declare it".into())));
+            } else if earlier.nth(declared.phases.len()).is_some() {
+                self.problems.push(span.error("phases follow each other in a circle", "let one follow `simplify`"));
+            }
+        }
+    }
+
+    fn check_externs(&mut self, declared: &Declarations) {
+        for def in &declared.defs {
+            if let Def::Extern(ast::Extern::Constructor { term, func, .. } | ast::Extern::Extractor { term, func, .. }) =
+                def
+                && !declared.terms.contains_key(&term.0)
+                && primitive::external(shadow::as_written(&func.0)).is_none()
+            {
+                let message = format!("there is no primitive `{}`", shadow::as_written(&func.0));
+                let help = "write it as a helper with rules: a compilation that reaches it fails";
+                self.problems.push(token_span(self.sources, func.1).warning(message, help));
+            }
+        }
+    }
+
+    /// The rule set, and where each of its rules is named.
+    fn compile(&mut self, declared: Declarations, resolved: &Resolved) -> (RuleSet, Vec<Span>) {
+        let term_name = |term: TermId| &resolved.types.syms[resolved.terms.terms[term.index()].name.index()];
+        let empty = |name: &str| Helper {
+            name: name.into(),
+            signature: Vec::new(),
+            rules: Vec::new(),
+            tree: MatchTree::default(),
+            registers: 1,
+        };
+        let mut set = RuleSet::default();
+        let mut helpers = FxHashMap::default();
+        for rule in &resolved.terms.rules {
+            if !matches!(declared.terms.get(term_name(rule.root_term)), Some(Provider::Phase)) {
+                helpers.entry(rule.root_term).or_insert_with(|| {
+                    let term = &resolved.terms.terms[rule.root_term.index()];
+                    let types = term.arg_tys.iter().chain([&term.ret_ty]).map(|ty| &resolved.types.types[ty.index()]);
+                    let signature = types.map(|ty| ty.name(&resolved.types).to_owned()).collect();
+                    set.helpers.push(Helper { signature, ..empty(term_name(rule.root_term)) });
+                    HelperId(set.helpers.len() as u32 - 1)
+                });
+            }
+        }
+        set.phases.extend(declared.phases.iter().map(|phase| {
+            let after = phase.after.as_ref().map(|(name, _)| name.clone());
+            Phase {
+                term: empty(&phase.name),
+                after,
+                saturates: phase.saturates,
+                is_required: phase.is_required,
+                lowers: phase.lowers,
+            }
+        }));
+        set.phases.sort_by(|a, b| a.term.name.cmp(&b.term.name));
+
+        let mut spans = Vec::new();
+        let translator = Translator { declared: &declared, resolved, sources: self.sources, helpers: &helpers };
+        for (id, Translated { rule, term, span }) in (0..).map(RuleId).zip(self.translate(&translator)) {
+            let mut phases = set.phases.iter_mut().map(|phase| &mut phase.term);
+            let owner = match helpers.get(&term) {
+                Some(helper) => set.helpers.get_mut(helper.0 as usize),
+                None => phases.find(|phase| phase.name == *term_name(term)),
+            };
+            if let Some(owner) = owner {
+                owner.rules.push(id);
+                owner.tree.insert(&rule.steps, id);
+                owner.registers = owner.registers.max(rule.registers);
+            }
+            set.rules.push(rule);
+            spans.push(span);
+        }
+        set.disabled = vec![false; set.rules.len()];
+        set.op_ids = declared.ops.iter().map(|op| op.name.clone()).zip((0..).map(OpId)).collect();
+        set.ops = declared.ops;
+        (set, spans)
+    }
+
+    /// The rules in the order in which they are tried, which does not depend on their order in the files.
+    fn translate(&mut self, translator: &Translator<'_>) -> Vec<Translated> {
+        let newlines =
+            |source: &&Source| source.text().match_indices('\n').map(|(at, _)| at as u32).collect::<Vec<_>>();
+        let newlines: Vec<_> = self.sources.iter().map(newlines).collect();
+        let mut all = Vec::new();
+        for (resolved, form) in translator.resolved.terms.rules.iter().zip(&translator.declared.rules) {
+            let Ok((steps, result, registers)) = translator.rule(resolved, form).map_err(|p| self.problems.push(p))
+            else {
+                continue;
+            };
+            let file = self.sources[form.span.file as usize].name().to_owned();
+            let line = newlines[form.span.file as usize].partition_point(|&at| at < form.span.start) as u32 + 1;
+            let name =
+                form.ast.name.as_ref().map_or(format!("{file}:{line}"), |name| shadow::as_written(&name.0).into());
+            let rule = Rule { name, file, line, steps, result, registers, priority: form.ast.prio.unwrap_or(0) };
+            all.push(Translated { rule, term: resolved.root_term, span: token_span(self.sources, form.ast.pos) });
+        }
+        all.sort_by_cached_key(|Translated { rule, span, .. }| {
+            (Reverse((rule.priority, self.is_user(*span), is_replacement(&rule.result))), rule.name.clone())
+        });
+        all
+    }
+
+    fn check_types(&mut self, set: &RuleSet, spans: &[Span]) {
+        // Built-in rules have been checked by themselves, so only a new rule for one of their helpers can break them.
+        let is_user = |id: &RuleId| self.is_user(spans[id.index()]);
+        let is_extended = |helper: &Helper| helper.rules.iter().any(is_user) && !helper.rules.iter().all(is_user);
+        let checks_builtins = self.sources.len() == self.builtin_files || set.helpers.iter().any(is_extended);
+        let mut checker = TypeChecker::new(set);
+        for &id in set.phases.iter().flat_map(|phase| &phase.term.rules) {
+            let (rule, span) = (set.rule(id), spans[id.index()]);
+            if !checks_builtins && !self.is_user(span) {
+                continue;
+            }
+            match checker.check(rule) {
+                Ok(true) => {}
+                Ok(false) => {
+                    let help = "its pattern or its guards ask for types that exclude each other";
+                    self.problems.push(span.warning(format!("rule `{}` applies at no type", rule.name), help));
+                }
+                Err((ty, fault)) => self.problems.push(self.describe(set, rule, span, ty, fault)),
+            }
+        }
+    }
+
+    fn describe(&self, set: &RuleSet, rule: &Rule, span: Span, ty: Type, fault: Fault) -> Problem {
+        let (span, label, help) = match fault {
+            Fault::Operands { op, result, values, spans } => {
+                let op = set.op(op);
+                let values: Vec<_> = values.iter().map(Type::to_string).collect();
+                let is_near = |other: &Span| *other != Span::default() && self.is_user(*other) >= self.is_user(span);
+                let help = format!("`{}` is {}; match only types that fit, as with `$I32`", op.name, op.signature());
+                let label = format!("makes `{}` of ({}) -> {result}", op.name, values.join(", "));
+                (spans.into_iter().find(is_near).unwrap_or(span), label, help)
+            }
+            Fault::Result(other) => {
+                let span = if let Expr::Op(.., at) | Expr::Call(.., at) = rule.result { at } else { span };
+                (span, format!("gives {other} for a value of type {ty}"), "both sides need the same type".into())
+            }
+            Fault::TooManyTypings => {
+                let message = format!("rule `{}` can be typed in too many ways to check", rule.name);
+                return span.error(message, "fix some of its types, as with `$I32`");
+            }
+        };
+        Problem { label: Some(label), ..span.error(format!("rule `{}` is ill-typed at {ty}", rule.name), help) }
+    }
+}
+
+fn is_replacement(result: &Expr) -> bool {
+    match result {
+        Expr::Let(_, body) => is_replacement(body),
+        Expr::Primitive(primitive, _) => *primitive == Primitive::Graph(GraphPrimitive::Subsume),
+        _ => false,
+    }
+}

@@ -1,0 +1,245 @@
+//! An operation, as its one declaration describes it.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::meaning::Meaning;
+use crate::template::Template;
+use crate::types::{Type, TypeSet};
+
+pub(crate) const MAX_TYPE_PARAMS: usize = 4;
+
+/// An operation's place in its rule set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct OpId(pub(crate) u32);
+
+/// An operation of the IR or of a target.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Op {
+    /// Its name in rules and in IR text.
+    pub name: String,
+    pub(crate) type_params: Vec<TypeParam>,
+    pub(crate) constraints: Vec<Constraint>,
+    /// Its operands in written order.
+    pub operands: Vec<Operand>,
+    /// Its result's type.
+    pub result: TypeTerm,
+    /// Any number of values follow the declared operands. Rules cannot name such an operation.
+    pub is_variadic: bool,
+    /// It takes a memory token, so it keeps its place among effects.
+    pub is_effect: bool,
+    /// All threads of a group must reach it together.
+    pub is_convergent: bool,
+    /// Its only operand holds the bits of its result.
+    pub is_constant: bool,
+    /// It is spelled inside the instructions that use it, and takes no register.
+    pub is_inline: bool,
+    /// Its first two values can change places.
+    pub is_commutative: bool,
+    /// When they do, these pairs of variants of its first immediate change places too.
+    pub(crate) mirrored: Vec<(u64, u64)>,
+    pub(crate) cost: Cost,
+    /// The target feature without which rules cannot make it.
+    pub needs: Option<String>,
+    /// The part that it plays in the printer's control flow or calls.
+    pub role: Option<String>,
+    /// Its spelling. An operation that has one belongs to the target.
+    pub prints: Option<Template>,
+    /// Its result, lane by lane.
+    pub means: Option<Meaning>,
+    /// When it traps.
+    pub traps: Option<Meaning>,
+    /// The address and the value that it writes.
+    pub stores: Option<(Meaning, Meaning)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct TypeParam {
+    pub name: String,
+    pub set: TypeSet,
+    pub set_name: String,
+}
+
+/// A type in an operation's signature.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum TypeTerm {
+    /// Always this one.
+    Fixed(Type),
+    /// The type parameter with this index.
+    Param(u8),
+}
+
+/// One operand of an operation.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Operand {
+    /// Its name in meanings and spellings.
+    pub name: String,
+    /// What it takes.
+    pub kind: OperandKind,
+    /// Its index among the operation's immediates, or among its values.
+    pub index: usize,
+}
+
+/// What an operand takes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum OperandKind {
+    /// The result of another operation.
+    Value(TypeTerm),
+    /// The memory token.
+    Token,
+    /// Data that is part of the instruction.
+    Immediate(ImmediateKind),
+}
+
+/// What an immediate holds, in at most 64 bits.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum ImmediateKind {
+    /// An unsigned number of that width.
+    Unsigned(u32),
+    /// A signed number of that width, held sign-extended.
+    Signed(u32),
+    /// The index of one of these names.
+    Enum(Arc<[String]>),
+    /// One bit for each of these names.
+    Flags(Arc<[String]>),
+    /// The index of something in the program.
+    Entity(Entity),
+}
+
+/// Something in a program that an immediate can name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Entity {
+    /// A stack slot of the function.
+    Slot,
+    /// Data of the module.
+    Symbol,
+    /// A function of the module.
+    Function,
+    /// The reason for a trap.
+    TrapCode,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) enum Relation {
+    Wider,
+    SameLanes,
+    SameSize,
+    Truthy,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Constraint(pub Relation, pub TypeTerm, pub TypeTerm);
+
+impl Relation {
+    pub const NAMED: [(&str, Self); 4] = [
+        ("wider", Self::Wider),
+        ("same_lanes", Self::SameLanes),
+        ("same_size", Self::SameSize),
+        ("truthy", Self::Truthy),
+    ];
+
+    fn holds(self, left: Type, right: Type) -> bool {
+        match self {
+            Self::Wider => left.lane_bits() > right.lane_bits(),
+            Self::SameLanes => left.lanes() == right.lanes(),
+            Self::SameSize => left.bits() == right.bits(),
+            Self::Truthy if right.lanes() == 1 => left == Type::I8,
+            Self::Truthy => Some(left) == right.as_integer(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Cost {
+    pub usual: u32,
+    pub by_type: Vec<(TypeSet, u32)>,
+}
+
+/// The types that an operation's type parameters stand for in one instruction.
+#[derive(Clone, Copy, Debug)]
+pub struct TypeArgs(pub(crate) [Type; MAX_TYPE_PARAMS]);
+
+impl TypeArgs {
+    /// The type that `term` stands for.
+    pub fn resolve(&self, term: TypeTerm) -> Type {
+        match term {
+            TypeTerm::Fixed(ty) => ty,
+            TypeTerm::Param(index) => self.0[usize::from(index)],
+        }
+    }
+}
+
+impl Op {
+    /// Whether rules write its result's type before its operands: they do unless it is fixed.
+    pub fn takes_type(&self) -> bool {
+        matches!(self.result, TypeTerm::Param(_))
+    }
+
+    /// The declared types of its values, the token left out.
+    pub fn value_types(&self) -> impl Iterator<Item = TypeTerm> {
+        self.operands.iter().filter_map(|operand| match operand.kind {
+            OperandKind::Value(term) => Some(term),
+            _ => None,
+        })
+    }
+
+    /// The kinds of its immediates.
+    pub fn immediate_kinds(&self) -> impl Iterator<Item = &ImmediateKind> {
+        self.operands.iter().filter_map(|operand| match &operand.kind {
+            OperandKind::Immediate(kind) => Some(kind),
+            _ => None,
+        })
+    }
+
+    /// Checks one use against the signature. `values` leaves the token out.
+    pub fn instantiate(&self, result: Type, values: impl IntoIterator<Item = Type>) -> Option<TypeArgs> {
+        let mut bound = [None; MAX_TYPE_PARAMS];
+        let mut unify = |term, ty| match term {
+            TypeTerm::Fixed(fixed) => fixed == ty,
+            TypeTerm::Param(index) => {
+                let index = usize::from(index);
+                *bound[index].get_or_insert(ty) == ty && self.type_params[index].set.contains(ty)
+            }
+        };
+        let mut values = values.into_iter();
+        let fits = unify(self.result, result)
+            && self.value_types().all(|term| values.next().is_some_and(|ty| unify(term, ty)))
+            && (self.is_variadic || values.next().is_none());
+        let args = TypeArgs(bound.map(|ty| ty.unwrap_or(Type::TOKEN)));
+        (fits && self.satisfies_constraints(&args)).then_some(args)
+    }
+
+    pub(crate) fn satisfies_constraints(&self, args: &TypeArgs) -> bool {
+        self.constraints.iter().all(|&Constraint(relation, a, b)| relation.holds(args.resolve(a), args.resolve(b)))
+    }
+
+    /// Its cost, which may depend on its first type parameter.
+    pub fn cost(&self, types: &TypeArgs) -> u32 {
+        self.cost.by_type.iter().find(|(set, _)| set.contains(types.0[0])).map_or(self.cost.usual, |&(_, cost)| cost)
+    }
+
+    /// Adjusts the immediates for the first two values having changed places.
+    pub fn mirror(&self, immediates: &mut [u64]) {
+        if let Some(first) = immediates.first_mut() {
+            let mut pairs = self.mirrored.iter().flat_map(|&(a, b)| [(a, b), (b, a)]);
+            *first = pairs.find(|pair| pair.0 == *first).map_or(*first, |pair| pair.1);
+        }
+    }
+
+    /// Its types for a reader, as in `(T, T) -> T, where T is int`.
+    pub fn signature(&self) -> String {
+        let name = |term| match term {
+            TypeTerm::Fixed(ty) => ty.to_string(),
+            TypeTerm::Param(index) => self.type_params[usize::from(index)].name.clone(),
+        };
+        let values: Vec<_> = self.value_types().map(name).collect();
+        let sets = self.type_params.iter().map(|param| format!("{} is {}", param.name, param.set_name));
+        let constraints = self.constraints.iter().map(|&Constraint(relation, a, b)| {
+            format!("({} {} {})", Relation::NAMED[relation as usize].0, name(a), name(b))
+        });
+        let conditions: Vec<_> = sets.chain(constraints).collect();
+        let lead = if conditions.is_empty() { "" } else { ", where " };
+        format!("({}) -> {}{lead}{}", values.join(", "), name(self.result), conditions.join(" and "))
+    }
+}

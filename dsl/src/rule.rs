@@ -1,0 +1,110 @@
+//! A compiled rule: a straight line of matching steps over registers, then an expression.
+
+use serde::{Deserialize, Serialize};
+
+use crate::diagnostic::Span;
+use crate::op::OpId;
+use crate::primitive::Primitive;
+
+/// Whatever a rule computes with: a number, a type, an enum, or the engine's name for a value.
+pub type Word = u128;
+
+/// The index of a [`Word`] in a rule's frame. The term's arguments come first.
+pub type Register = usize;
+
+/// A rule's place in its rule set. Of two rules for one term, the lower is tried first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct RuleId(pub(crate) u32);
+
+impl RuleId {
+    /// Its index in [`crate::RuleSet::rules`].
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A helper term's place in its rule set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct HelperId(pub(crate) u32);
+
+/// One rule, of a phase or of a helper.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rule {
+    /// Its name, or `FILE:LINE` if it has none.
+    pub name: String,
+    /// The file that holds it.
+    pub file: String,
+    /// The line where it starts.
+    pub line: u32,
+    /// Its pattern and guards.
+    pub steps: Vec<Step>,
+    /// Its right-hand side.
+    pub result: Expr,
+    /// The size of its frame.
+    pub registers: usize,
+    pub(crate) priority: i64,
+}
+
+/// One step of matching. A step that has outputs writes them to `out` and the registers after it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "each variant explains its fields")]
+pub enum Step {
+    /// Tries each way in which `value` is made by `op`, giving its type, if rules write that, and its operands.
+    /// With `both_orders`, commutative operands are also tried the other way round.
+    Node { value: Register, op: OpId, both_orders: bool, out: Register },
+    /// `input` is the variant `tag` of an enum that has fields; gives them.
+    Variant { input: Register, tag: u32, fields: usize, out: Register },
+    /// The expression does not fail; gives its result.
+    Compute { expr: Expr, out: Register },
+    /// The register holds this word.
+    Is(Register, Word),
+    /// The registers hold the same word.
+    Same(Register, Register),
+    /// The registers hold the same value of the program.
+    SameValue(Register, Register),
+}
+
+/// A computation in a guard or a right-hand side. If any part fails, the rule does not apply.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Expr {
+    /// This word.
+    Constant(Word),
+    /// A register's word.
+    Register(Register),
+    /// Fills registers in order, then computes the last part.
+    Let(Vec<(Register, Expr)>, Box<Expr>),
+    /// Makes a node from its type, if rules write that, and its operands.
+    Op(OpId, Vec<Expr>, Span),
+    /// Makes the variant with this tag of an enum that has fields.
+    Variant(u32, Vec<Expr>),
+    /// Applies a primitive.
+    Primitive(Primitive, Vec<Expr>),
+    /// Calls a helper.
+    Call(HelperId, Vec<Expr>, Span),
+}
+
+impl Expr {
+    pub(crate) fn for_each_register(&self, visit: &mut impl FnMut(Register)) {
+        match self {
+            Self::Constant(_) => {}
+            &Self::Register(register) => visit(register),
+            Self::Let(bindings, body) => {
+                bindings.iter().map(|(_, value)| value).chain([&**body]).for_each(|part| part.for_each_register(visit));
+            }
+            Self::Op(_, parts, _) | Self::Variant(_, parts) | Self::Primitive(_, parts) | Self::Call(_, parts, _) => {
+                parts.iter().for_each(|part| part.for_each_register(visit));
+            }
+        }
+    }
+}
+
+impl Step {
+    /// Visits the registers that it reads.
+    pub(crate) fn for_each_input(&self, visit: &mut impl FnMut(Register)) {
+        match *self {
+            Self::Node { value: input, .. } | Self::Variant { input, .. } | Self::Is(input, _) => visit(input),
+            Self::Compute { ref expr, .. } => expr.for_each_register(visit),
+            Self::Same(a, b) | Self::SameValue(a, b) => [a, b].into_iter().for_each(visit),
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Everything that a set of rule files says, ready to run.
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::diagnostic::{Diagnostic, suggestion};
+use crate::match_tree::MatchTree;
+use crate::op::{Op, OpId};
+use crate::rule::{HelperId, Rule, RuleId};
+
+/// Checked and compiled operations, rules and phases.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct RuleSet {
+    pub(crate) ops: Vec<Op>,
+    pub(crate) op_ids: FxHashMap<String, OpId>,
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) disabled: Vec<bool>,
+    pub(crate) helpers: Vec<Helper>,
+    pub(crate) phases: Vec<Phase>,
+}
+
+/// A term that rules call. Its result comes from the first of its rules that matches.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Helper {
+    /// Its name.
+    pub name: String,
+    /// The names of its arguments' types, then of its result's.
+    pub signature: Vec<String>,
+    /// Its rules, in the order in which they are tried.
+    pub rules: Vec<RuleId>,
+    /// The same rules as one tree.
+    pub tree: MatchTree,
+    /// The largest frame among them.
+    pub registers: usize,
+}
+
+/// A pass over a function, in which every operation meets the rules of one term.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Phase {
+    /// The term, with its name and rules.
+    pub term: Helper,
+    /// The phase that it follows. Without one, the compiler runs it by name.
+    pub after: Option<String>,
+    /// Rules are matched again and again, until nothing changes.
+    pub saturates: bool,
+    /// Later phases depend on its work, so a spent budget is an error instead of a reason to stop.
+    pub is_required: bool,
+    /// A result is one way to implement the original, and only target operations are kept.
+    pub lowers: bool,
+}
+
+/// Whether `name` is the rule's full name, or that of the family that it is a copy in.
+pub fn names_rule(name: &str, full_name: &str) -> bool {
+    full_name.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
+impl RuleSet {
+    /// The operation with this id.
+    pub fn op(&self, id: OpId) -> &Op {
+        &self.ops[id.0 as usize]
+    }
+
+    /// All operations, in the order of their declarations.
+    pub fn ops(&self) -> impl Iterator<Item = (OpId, &Op)> {
+        (0..).map(OpId).zip(&self.ops)
+    }
+
+    /// The operation with this name.
+    pub fn find_op(&self, name: &str) -> Option<OpId> {
+        self.op_ids.get(name).copied()
+    }
+
+    /// All rules, disabled ones too.
+    pub fn rules(&self) -> &[Rule] {
+        &self.rules
+    }
+
+    /// The rule with this id.
+    pub fn rule(&self, id: RuleId) -> &Rule {
+        &self.rules[id.index()]
+    }
+
+    /// The helper with this id.
+    pub fn helper(&self, id: HelperId) -> &Helper {
+        &self.helpers[id.0 as usize]
+    }
+
+    /// The helper with this name.
+    pub fn find_helper(&self, name: &str) -> Option<HelperId> {
+        self.helpers.iter().position(|helper| helper.name == name).map(|index| HelperId(index as u32))
+    }
+
+    /// All phases, sorted by name.
+    pub fn phases(&self) -> &[Phase] {
+        &self.phases
+    }
+
+    /// Whether the rule may be applied.
+    pub fn is_enabled(&self, id: RuleId) -> bool {
+        !self.disabled[id.index()]
+    }
+
+    /// Turns off the rule with this name, or all copies that a family made of it.
+    pub fn disable(&mut self, name: &str) -> Result<(), Diagnostic> {
+        let mut found = false;
+        for (rule, disabled) in self.rules.iter().zip(&mut self.disabled) {
+            if names_rule(name, &rule.name) {
+                (*disabled, found) = (true, true);
+            }
+        }
+        if found {
+            return Ok(());
+        }
+        let names = self.rules.iter().flat_map(|rule| rule.name.split('.').take(1).chain([&*rule.name]));
+        let help = suggestion(name, names);
+        Err(Diagnostic { help, ..Diagnostic::error(format!("there is no rule `{name}` to disable")) })
+    }
+}

@@ -1,0 +1,98 @@
+//! How a target operation is spelled: text with `{...}` holes.
+
+use serde::{Deserialize, Serialize};
+
+use crate::diagnostic::Checked;
+use crate::op::{Op, OperandKind, TypeTerm};
+use crate::syntax::{Sexp, SexpKind};
+
+/// The lines of an instruction.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Template {
+    /// Each line's pieces.
+    pub lines: Vec<Vec<Piece>>,
+}
+
+/// Text, or a hole that the printer fills.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Piece {
+    /// Copied as it is.
+    Text(String),
+    /// `{d}`: the result's register.
+    Destination,
+    /// `{a}`: the value with this index, as a register or spelled inline.
+    Value(usize),
+    /// `{a:reg}`: the value with this index, always as a register.
+    Register(usize),
+    /// `{k}`: the immediate with this index.
+    Immediate(usize),
+    /// `{k:x8}`: the immediate with this index, in that many hexadecimal digits.
+    Hexadecimal(usize, usize),
+    /// `{T}`: the width of a type in bits.
+    Width(TypeTerm),
+    /// `{@name}`: something that only the printer knows, such as a label.
+    Context(String),
+}
+
+impl Template {
+    pub(crate) fn read(op: &Op, lines: &[Sexp]) -> Checked<Self> {
+        let line = |sexp: &Sexp| {
+            let SexpKind::Text(text) = &sexp.kind else { return Ok(Vec::new()) };
+            pieces(op, text).map_err(|hole| {
+                let help = "a hole is `{d}`, an operand, `{OPERAND:reg}`, `{IMMEDIATE:x8}` or a type parameter; \
+                            `{{` and `}}` are braces";
+                sexp.span.error(format!("`{}` has nothing to put in `{hole}`", op.name), help)
+            })
+        };
+        Ok(Self { lines: lines.iter().map(line).collect::<Checked<_>>()? })
+    }
+
+    pub(crate) fn has_destination(&self) -> bool {
+        self.lines.iter().flatten().any(|piece| *piece == Piece::Destination)
+    }
+}
+
+/// Fails with the text of the bad hole.
+fn pieces<'a>(op: &Op, mut text: &'a str) -> Result<Vec<Piece>, &'a str> {
+    let mut pieces = Vec::new();
+    while !text.is_empty() {
+        let (piece, length) = match text.find(['{', '}']) {
+            Some(0) if text.starts_with("{{") || text.starts_with("}}") => (Piece::Text(text[..1].to_owned()), 2),
+            Some(0) => {
+                let end = text.find('}').filter(|&end| end > 0).ok_or(text)?;
+                (hole(op, &text[1..end]).ok_or(&text[..=end])?, end + 1)
+            }
+            brace => {
+                let end = brace.unwrap_or(text.len());
+                (Piece::Text(text[..end].to_owned()), end)
+            }
+        };
+        pieces.push(piece);
+        text = &text[length..];
+    }
+    Ok(pieces)
+}
+
+fn hole(op: &Op, text: &str) -> Option<Piece> {
+    if let Some(name) = text.strip_prefix('@') {
+        return Some(Piece::Context(name.to_owned()));
+    }
+    if text == "d" {
+        return Some(Piece::Destination);
+    }
+    if let Some(index) = op.type_params.iter().position(|param| param.name == text) {
+        return Some(Piece::Width(TypeTerm::Param(index as u8)));
+    }
+    let (name, format) = text.split_once(':').unwrap_or((text, ""));
+    let operand = op.operands.iter().find(|operand| crate::shadow::as_written(&operand.name) == name)?;
+    match (&operand.kind, format) {
+        (OperandKind::Value(_), "") => Some(Piece::Value(operand.index)),
+        (OperandKind::Value(_), "reg") => Some(Piece::Register(operand.index)),
+        (OperandKind::Immediate(_), "") => Some(Piece::Immediate(operand.index)),
+        (OperandKind::Immediate(_), _) => {
+            let digits = format.strip_prefix('x')?.parse().ok().filter(|&digits| digits <= 16)?;
+            Some(Piece::Hexadecimal(operand.index, digits))
+        }
+        _ => None,
+    }
+}

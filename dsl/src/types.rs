@@ -1,0 +1,270 @@
+//! The types of IR values, and sets of them.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// The type of a number, or of each lane of a vector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "named as in CLIF")]
+pub enum Lane {
+    I8,
+    I16,
+    I32,
+    I64,
+    I128,
+    F16,
+    F32,
+    F64,
+    F128,
+}
+
+const LANES: [(Lane, &str, u32); 9] = [
+    (Lane::I8, "i8", 8),
+    (Lane::I16, "i16", 16),
+    (Lane::I32, "i32", 32),
+    (Lane::I64, "i64", 64),
+    (Lane::I128, "i128", 128),
+    (Lane::F16, "f16", 16),
+    (Lane::F32, "f32", 32),
+    (Lane::F64, "f64", 64),
+    (Lane::F128, "f128", 128),
+];
+
+/// The memory that a pointer or a symbol refers to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    /// Any of the others.
+    Generic,
+    /// Seen by the whole launch, and by the host.
+    Global,
+    /// Seen by one block of threads.
+    Shared,
+    /// Never written during a launch.
+    Constant,
+    /// Seen by one thread.
+    Local,
+    /// Global memory that is only read during a launch.
+    Texture,
+}
+
+const SPACES: [(Space, &str); 6] = [
+    (Space::Generic, "generic"),
+    (Space::Global, "global"),
+    (Space::Shared, "shared"),
+    (Space::Constant, "constant"),
+    (Space::Local, "local"),
+    (Space::Texture, "texture"),
+];
+
+impl Space {
+    /// Its name in text.
+    pub fn name(self) -> &'static str {
+        SPACES[self as usize].1
+    }
+
+    /// The space of that name.
+    pub fn from_name(name: &str) -> Option<Self> {
+        SPACES.iter().find(|entry| entry.1 == name).map(|entry| entry.0)
+    }
+}
+
+/// The type of an IR value, packed into one number.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Type(u32);
+
+/// A [`Type`], unpacked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TypeKind {
+    /// A scalar (one lane), or a vector of that many lanes.
+    Number(Lane, u32),
+    /// One bit of truth.
+    Predicate,
+    /// The state of memory between two effects.
+    Token,
+    /// An address in a space.
+    Pointer(Space),
+    /// A struct or an array, by its number in the module.
+    Aggregate(u32),
+}
+
+/// CLIF has 1, 2, 4, ... 256 lanes.
+const LANE_COUNTS: u32 = 9;
+const FIRST_POINTER: u32 = Type::TOKEN.0 + 1;
+const FIRST_AGGREGATE: u32 = FIRST_POINTER + SPACES.len() as u32;
+
+#[expect(missing_docs, reason = "named as in text")]
+impl Type {
+    pub const I8: Self = Self::scalar(Lane::I8);
+    pub const I16: Self = Self::scalar(Lane::I16);
+    pub const I32: Self = Self::scalar(Lane::I32);
+    pub const I64: Self = Self::scalar(Lane::I64);
+    pub const F32: Self = Self::scalar(Lane::F32);
+    pub const F64: Self = Self::scalar(Lane::F64);
+    pub const PREDICATE: Self = Self(LANES.len() as u32 * LANE_COUNTS);
+    pub const TOKEN: Self = Self(Self::PREDICATE.0 + 1);
+}
+
+impl Type {
+    const fn scalar(lane: Lane) -> Self {
+        Self(lane as u32 * LANE_COUNTS)
+    }
+
+    /// The scalar or vector with that many lanes, if there is one.
+    pub fn number(lane: Lane, lanes: u32) -> Option<Self> {
+        (lanes.is_power_of_two() && lanes.ilog2() < LANE_COUNTS).then(|| Self(Self::scalar(lane).0 + lanes.ilog2()))
+    }
+
+    /// The scalar integer of that width, if there is one.
+    pub fn integer(bits: u32) -> Option<Self> {
+        LANES.iter().find(|entry| entry.2 == bits).map(|entry| Self::scalar(entry.0))
+    }
+
+    /// Unpacks it.
+    pub fn kind(self) -> TypeKind {
+        match self {
+            Self::PREDICATE => TypeKind::Predicate,
+            Self::TOKEN => TypeKind::Token,
+            Self(code @ FIRST_AGGREGATE..) => TypeKind::Aggregate(code - FIRST_AGGREGATE),
+            Self(code @ FIRST_POINTER..) => TypeKind::Pointer(SPACES[(code - FIRST_POINTER) as usize].0),
+            Self(code) => TypeKind::Number(LANES[(code / LANE_COUNTS) as usize].0, 1 << (code % LANE_COUNTS)),
+        }
+    }
+
+    /// The width of one lane. Tokens and aggregates have none, and give 0.
+    pub fn lane_bits(self) -> u32 {
+        match self.kind() {
+            TypeKind::Number(lane, _) => LANES[lane as usize].2,
+            TypeKind::Predicate => 1,
+            TypeKind::Pointer(_) => 64,
+            TypeKind::Token | TypeKind::Aggregate(_) => 0,
+        }
+    }
+
+    /// The number of lanes: 1 for all but vectors.
+    pub fn lanes(self) -> u32 {
+        match self.kind() {
+            TypeKind::Number(_, lanes) => lanes,
+            _ => 1,
+        }
+    }
+
+    /// The width of all lanes together.
+    pub fn bits(self) -> u32 {
+        self.lane_bits() * self.lanes()
+    }
+
+    /// The size in memory of a number or a pointer.
+    pub fn bytes(self) -> u32 {
+        self.bits().div_ceil(8)
+    }
+
+    /// Whether its lanes are floats.
+    pub fn is_float(self) -> bool {
+        matches!(self.kind(), TypeKind::Number(Lane::F16 | Lane::F32 | Lane::F64 | Lane::F128, _))
+    }
+
+    /// The integer type with the same lanes and width.
+    pub fn as_integer(self) -> Option<Self> {
+        Self::integer(self.lane_bits()).map(|scalar| Self(scalar.0 + self.lanes().ilog2()))
+    }
+
+    /// The type that this name stands for.
+    pub fn from_name(name: &str) -> Option<Self> {
+        if let Some(number) = name.strip_prefix("agg") {
+            return number.parse::<u16>().ok().map(|number| Self(FIRST_AGGREGATE + u32::from(number)));
+        }
+        if let Some(space) = name.strip_prefix("ptr.") {
+            return Space::from_name(space).map(|space| Self(FIRST_POINTER + space as u32));
+        }
+        let (lane, lanes) = match (name, name.split_once('x')) {
+            ("pred", _) => return Some(Self::PREDICATE),
+            ("mem", _) => return Some(Self::TOKEN),
+            (_, Some((lane, lanes))) => (lane, lanes.parse().ok().filter(|&lanes| lanes > 1)?),
+            (_, None) => (name, 1),
+        };
+        Self::number(LANES.iter().find(|entry| entry.1 == lane)?.0, lanes)
+    }
+
+    /// How rules hold it.
+    pub fn to_word(self) -> u128 {
+        self.0.into()
+    }
+
+    /// The inverse of [`Type::to_word`].
+    pub fn from_word(word: u128) -> Self {
+        Self(word as u32)
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind() {
+            TypeKind::Number(lane, 1) => f.write_str(LANES[lane as usize].1),
+            TypeKind::Number(lane, lanes) => write!(f, "{}x{lanes}", LANES[lane as usize].1),
+            TypeKind::Predicate => f.write_str("pred"),
+            TypeKind::Token => f.write_str("mem"),
+            TypeKind::Pointer(space) => write!(f, "ptr.{}", space.name()),
+            TypeKind::Aggregate(number) => write!(f, "agg{number}"),
+        }
+    }
+}
+
+impl fmt::Debug for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// A set of types. It holds all aggregates or none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TypeSet(u128);
+
+impl TypeSet {
+    pub(crate) const ALL: Self = Self((1 << (FIRST_AGGREGATE + 1)) - 1);
+
+    fn of(ty: Type) -> Self {
+        Self(1 << ty.0.min(FIRST_AGGREGATE))
+    }
+
+    /// One type, `i32x*` for all vectors of a lane, `ptr.*` or `agg*`.
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        let Some(prefix) = name.strip_suffix('*') else { return Type::from_name(name).map(Self::of) };
+        let members = Self::ALL.members().filter(|ty| ty.to_string().starts_with(prefix));
+        members.map(Self::of).reduce(Self::union)
+    }
+
+    pub(crate) fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub(crate) fn contains(self, ty: Type) -> bool {
+        self.0 & Self::of(ty).0 != 0
+    }
+
+    /// Its members, with one aggregate standing for all.
+    pub(crate) fn members(self) -> impl Iterator<Item = Type> {
+        (0..=FIRST_AGGREGATE).map(Type).filter(move |&ty| self.contains(ty))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_type_reads_back_from_its_name() {
+        assert_eq!(TypeSet::ALL.members().count(), 81 + 2 + 6 + 1);
+        for ty in TypeSet::ALL.members() {
+            assert_eq!(Type::from_name(&ty.to_string()), Some(ty));
+        }
+    }
+
+    #[test]
+    fn sizes_count_all_lanes() {
+        let vector = Type::from_name("f32x4").unwrap();
+        assert_eq!((vector.lane_bits(), vector.lanes(), vector.bytes()), (32, 4, 16));
+        assert_eq!(vector.as_integer(), Type::from_name("i32x4"));
+        assert_eq!(Type::from_name("i32x3"), None);
+    }
+}

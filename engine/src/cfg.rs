@@ -1,0 +1,243 @@
+//! The shape of a function's control flow: order, predecessors, dominators and natural loops.
+//!
+//! A cycle with several entries is no natural loop. It is compiled correctly, but nothing is hoisted out of it.
+
+use smallvec::SmallVec;
+
+use crate::ir::{BlockId, Function};
+
+const UNREACHED: usize = usize::MAX;
+
+/// Facts about the blocks that can be reached from the entry.
+#[derive(Debug)]
+pub struct Cfg {
+    order: Vec<BlockId>,
+    nodes: Vec<Node>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Node {
+    /// Its index in `order`.
+    rank: usize,
+    /// One entry for each edge.
+    predecessors: SmallVec<[BlockId; 2]>,
+    dominator: BlockId,
+    /// The blocks that it dominates are numbered `tree_start..tree_start + tree_size`.
+    tree_start: usize,
+    tree_size: usize,
+    /// The header of the innermost loop that holds it. A header is in its own loop.
+    header: Option<BlockId>,
+    /// For a header, the header of the loop around its own.
+    outer: Option<BlockId>,
+    depth: u32,
+}
+
+/// The reachable blocks, each before its successors except along a cycle.
+/// Of two successors, the one with the greater `priority` tends to come first, and otherwise the earlier edge's.
+pub(crate) fn reverse_postorder(function: &Function, priority: impl Fn(BlockId) -> u32) -> Vec<BlockId> {
+    let successors = |block: BlockId| {
+        let mut all: SmallVec<[BlockId; 2]> = function.blocks[block].exit.edges().iter().map(|edge| edge.to).collect();
+        all.sort_by_key(|&successor| std::cmp::Reverse(priority(successor)));
+        all
+    };
+    let mut is_seen = vec![false; function.blocks.len()];
+    let mut order = Vec::with_capacity(function.blocks.len());
+    let mut stack = vec![(0, successors(0))];
+    is_seen[0] = true;
+    while let Some((block, remaining)) = stack.last_mut() {
+        match remaining.pop() {
+            Some(next) if !std::mem::replace(&mut is_seen[next], true) => stack.push((next, successors(next))),
+            Some(_) => {}
+            None => {
+                order.push(*block);
+                stack.pop();
+            }
+        }
+    }
+    order.reverse();
+    order
+}
+
+impl Cfg {
+    /// Analyses a function that has blocks.
+    pub fn new(function: &Function) -> Self {
+        let order = reverse_postorder(function, |_| 0);
+        let mut nodes = vec![Node { rank: UNREACHED, dominator: UNREACHED, ..Node::default() }; function.blocks.len()];
+        for (rank, &block) in order.iter().enumerate() {
+            nodes[block].rank = rank;
+            function.blocks[block].exit.edges().iter().for_each(|edge| nodes[edge.to].predecessors.push(block));
+        }
+        let mut cfg = Self { order, nodes };
+        cfg.find_dominators();
+        cfg.number_dominator_tree();
+        cfg.find_loops();
+        cfg
+    }
+
+    /// The iterative algorithm of Cooper, Harvey and Kennedy.
+    fn find_dominators(&mut self) {
+        self.nodes[0].dominator = 0;
+        let mut has_changed = true;
+        while std::mem::take(&mut has_changed) {
+            for &block in &self.order[1..] {
+                let known =
+                    self.predecessors(block).iter().copied().filter(|&other| self.dominator(other) != UNREACHED);
+                let dominator = known.reduce(|a, b| self.meet(a, b)).unwrap_or(0);
+                has_changed |= std::mem::replace(&mut self.nodes[block].dominator, dominator) != dominator;
+            }
+        }
+    }
+
+    fn meet(&self, mut a: BlockId, mut b: BlockId) -> BlockId {
+        while a != b {
+            let later = if self.rank(a) > self.rank(b) { &mut a } else { &mut b };
+            *later = self.dominator(*later);
+        }
+        a
+    }
+
+    fn number_dominator_tree(&mut self) {
+        for &block in self.order.iter().rev() {
+            self.nodes[block].tree_size += 1;
+            let Node { dominator, tree_size, .. } = self.nodes[block];
+            self.nodes[dominator].tree_size += if block == 0 { 0 } else { tree_size };
+        }
+        let mut numbers_used = vec![1; self.nodes.len()];
+        for &block in &self.order[1..] {
+            let dominator = self.dominator(block);
+            self.nodes[block].tree_start = self.nodes[dominator].tree_start + numbers_used[dominator];
+            numbers_used[dominator] += self.nodes[block].tree_size;
+        }
+    }
+
+    /// Walks back from the latches of each header, inner loops first, stepping over the loops already found.
+    fn find_loops(&mut self) {
+        for rank in (0..self.order.len()).rev() {
+            let header = self.order[rank];
+            let mut pending: Vec<_> = self.latches(header).collect();
+            if !pending.is_empty() {
+                self.nodes[header].header = Some(header);
+            }
+            while let Some(block) = pending.pop() {
+                let entry = match self.headers(block).last() {
+                    Some(outermost) if outermost == header => continue,
+                    Some(inner) => {
+                        self.nodes[inner].outer = Some(header);
+                        inner
+                    }
+                    None => {
+                        self.nodes[block].header = Some(header);
+                        block
+                    }
+                };
+                pending.extend(self.predecessors(entry));
+            }
+        }
+        for &block in &self.order {
+            let Node { header, outer, .. } = self.nodes[block];
+            let depth_of = |header: Option<BlockId>| header.map_or(0, |header| self.nodes[header].depth);
+            self.nodes[block].depth = if header == Some(block) { depth_of(outer) + 1 } else { depth_of(header) };
+        }
+    }
+
+    /// The reachable blocks, each after its dominators.
+    pub fn order(&self) -> &[BlockId] {
+        &self.order
+    }
+
+    fn rank(&self, block: BlockId) -> usize {
+        self.nodes[block].rank
+    }
+
+    /// The reachable blocks that lead to this one, once for each edge.
+    pub fn predecessors(&self, block: BlockId) -> &[BlockId] {
+        &self.nodes[block].predecessors
+    }
+
+    /// The predecessors whose edge closes a loop.
+    pub fn latches(&self, header: BlockId) -> impl Iterator<Item = BlockId> {
+        self.predecessors(header).iter().copied().filter(move |&block| self.dominates(header, block))
+    }
+
+    /// The nearest other block on every path to this one. The entry gives itself.
+    pub fn dominator(&self, block: BlockId) -> BlockId {
+        self.nodes[block].dominator
+    }
+
+    /// Whether every path to `b` passes `a`. A block dominates itself.
+    pub fn dominates(&self, a: BlockId, b: BlockId) -> bool {
+        let Node { tree_start, tree_size, .. } = self.nodes[a];
+        self.rank(b) != UNREACHED && (tree_start..tree_start + tree_size).contains(&self.nodes[b].tree_start)
+    }
+
+    /// The nearest block that dominates both.
+    pub fn common_dominator(&self, a: BlockId, b: BlockId) -> BlockId {
+        let (mut earlier, later) = if self.rank(a) < self.rank(b) { (a, b) } else { (b, a) };
+        while !self.dominates(earlier, later) {
+            earlier = self.dominator(earlier);
+        }
+        earlier
+    }
+
+    /// The headers of the loops that hold the block, innermost first.
+    pub fn headers(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
+        std::iter::successors(self.nodes[block].header, |&header| self.nodes[header].outer)
+    }
+
+    /// Whether the loop of `header` holds the block.
+    pub fn is_in_loop(&self, block: BlockId, header: BlockId) -> bool {
+        self.headers(block).any(|other| other == header)
+    }
+
+    /// How many loops hold the block.
+    pub fn loop_depth(&self, block: BlockId) -> u32 {
+        self.nodes[block].depth
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::ir::{Block, Edge, Exit, Linkage, Value};
+
+    /// The blocks that `from` reaches without entering `avoided`.
+    fn reached(graph: &[Vec<usize>], from: usize, avoided: usize) -> Vec<bool> {
+        let (mut seen, mut pending) = (vec![false; graph.len()], vec![from]);
+        while let Some(block) = pending.pop() {
+            if block != avoided && !std::mem::replace(&mut seen[block], true) {
+                pending.extend(&graph[block]);
+            }
+        }
+        seen
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn dominators_and_loops_match_their_definitions(
+            graph in prop::collection::vec(prop::collection::vec(1..9usize, 1..3), 9)
+        ) {
+            let mut function = Function::new("f".into(), Linkage::Visible, Vec::new(), Vec::new(), 0);
+            for targets in &graph {
+                let edges = targets.iter().map(|&to| Edge { to, args: Default::default() }).collect();
+                function.blocks.push(Block { exit: Exit::Switch(Value(0), edges), ..Block::default() });
+            }
+            let cfg = Cfg::new(&function);
+            let dominates = |a: usize, b: usize| !reached(&graph, 0, a)[b];
+            for &a in cfg.order() {
+                for &b in cfg.order() {
+                    prop_assert_eq!(cfg.dominates(a, b), dominates(a, b));
+                    let mut latches = cfg.order().iter().filter(|&&latch| graph[latch].contains(&a) && dominates(a, latch));
+                    prop_assert_eq!(cfg.is_in_loop(b, a), latches.any(|&latch| a == b || reached(&graph, b, a)[latch]));
+                    let common = cfg.order().iter().rfind(|&&c| dominates(c, a) && dominates(c, b));
+                    prop_assert_eq!(Some(&cfg.common_dominator(a, b)), common);
+                }
+                prop_assert_eq!(cfg.loop_depth(a) as usize, cfg.headers(a).count());
+            }
+        }
+    }
+}

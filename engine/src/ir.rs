@@ -1,0 +1,320 @@
+//! Programs between phases: functions in SSA form, with block parameters.
+//!
+//! Operations are those of a rule set. Effects run in the order of their block, so no memory tokens appear here: a
+//! phase threads them on its way in and strips them on its way out.
+
+mod check;
+mod parse;
+mod print;
+
+use isleta_dsl::{OpId, RuleSet, Space, Type};
+use smallvec::SmallVec;
+
+pub use check::check;
+pub use parse::{is_ir_text, parse};
+pub use print::print;
+
+use crate::error::{Error, ErrorKind};
+
+/// The largest alignment of a slot, of data or of a pointer.
+pub const MAX_ALIGN: u32 = 1 << 16;
+
+/// Functions and the data that they share.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Module {
+    /// Its functions, declared or defined.
+    pub functions: Vec<Function>,
+    /// Its data.
+    pub data: Vec<Data>,
+    /// What its aggregate types hold.
+    pub aggregates: Vec<Aggregate>,
+    /// The last stage that it has been through.
+    pub after: Option<String>,
+    /// Parameters, arguments and results travel through operations of their own, no longer as lists.
+    pub has_explicit_calls: bool,
+}
+
+/// A type that holds others, with C's layout.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Aggregate {
+    /// These fields.
+    Struct(Vec<Type>),
+    /// That many of one type.
+    Array(Type, u32),
+}
+
+/// A named piece of memory.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Data {
+    /// Its name.
+    pub name: String,
+    /// Where it lies: in global, shared or constant memory.
+    pub space: Space,
+    /// Its size and alignment.
+    pub layout: Layout,
+    /// Its first contents. Without them, shared data is undefined and other data is zero.
+    pub bytes: Option<Vec<u8>>,
+    /// The source line that declares it.
+    pub line: u32,
+}
+
+/// The shape of a piece of memory.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Layout {
+    /// In bytes.
+    pub size: u32,
+    /// In bytes; a power of two.
+    pub align: u32,
+}
+
+/// Who can call a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Linkage {
+    /// The host launches it.
+    Kernel,
+    /// Other modules can call it.
+    Visible,
+    /// Only this module calls it.
+    Internal,
+    /// It is defined elsewhere, and has no blocks.
+    External,
+}
+
+/// A parameter or a result.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Param {
+    /// Its type.
+    pub ty: Type,
+    /// A convention that widens it extends the sign.
+    pub is_signed: bool,
+    /// It points into global memory.
+    pub pointer: Option<Pointer>,
+}
+
+/// What a kernel's caller promises about a pointer into global memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pointer {
+    /// Memory that is written during the launch and reached through it is reached through no other.
+    pub noalias: bool,
+    /// Nothing is stored through it.
+    pub readonly: bool,
+    /// Its value is a multiple of this power of two.
+    pub align: u32,
+}
+
+/// A function. Its first block is its entry, to which nothing branches.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Function {
+    /// Its name.
+    pub name: String,
+    /// Who can call it.
+    pub linkage: Linkage,
+    /// Its parameters.
+    pub params: Vec<Param>,
+    /// Its results.
+    pub results: Vec<Param>,
+    /// Its stack slots.
+    pub slots: Vec<Layout>,
+    /// Its blocks.
+    pub blocks: Vec<Block>,
+    /// The type of each [`Value`].
+    pub types: Vec<Type>,
+    /// The source line where it starts.
+    pub line: u32,
+}
+
+/// A block parameter or the result of an instruction, by its index in [`Function::types`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Value(pub u32);
+
+/// The index of a block in its function.
+pub type BlockId = usize;
+
+/// An instruction's immediates, in the order of its operation's declaration.
+pub type Immediates = SmallVec<[u64; 2]>;
+
+/// A short list of values.
+pub type Values = SmallVec<[Value; 4]>;
+
+/// Instructions that run from first to last.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Block {
+    /// The values that each edge into it gives.
+    pub params: Values,
+    /// Its instructions.
+    pub insts: Vec<Inst>,
+    /// Where control goes next.
+    pub exit: Exit,
+    /// The source line of its exit.
+    pub exit_line: u32,
+}
+
+/// One use of an operation.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Inst {
+    /// Its result. An effect without one has a value of type `mem` here, which nothing uses.
+    pub result: Value,
+    /// Its operation.
+    pub op: OpId,
+    /// Its immediates.
+    pub immediates: Immediates,
+    /// Its values, the token left out.
+    pub args: Values,
+    /// The source line that it came from, or 0.
+    pub line: u32,
+}
+
+/// The end of a block.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Exit {
+    /// Takes the edge.
+    Jump(Edge),
+    /// Takes the first edge if the predicate holds, and otherwise the second.
+    Branch(Value, [Edge; 2]),
+    /// Takes the edge with this `i32` index, which must exist.
+    Switch(Value, Vec<Edge>),
+    /// Leaves the function.
+    Return(Values),
+    /// Is never reached, as after a trap.
+    #[default]
+    Unreachable,
+}
+
+/// A way from one block into another.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Edge {
+    /// The block that it enters.
+    pub to: BlockId,
+    /// The values for that block's parameters.
+    pub args: Values,
+}
+
+impl Value {
+    /// Its index in [`Function::types`].
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl Param {
+    /// A parameter about which nothing more is said.
+    pub fn plain(ty: Type) -> Self {
+        Self { ty, is_signed: false, pointer: None }
+    }
+}
+
+impl Default for Pointer {
+    fn default() -> Self {
+        Self { noalias: false, readonly: false, align: 1 }
+    }
+}
+
+impl Function {
+    /// A function without blocks.
+    pub fn new(name: String, linkage: Linkage, params: Vec<Param>, results: Vec<Param>, line: u32) -> Self {
+        Self { name, linkage, params, results, slots: Vec::new(), blocks: Vec::new(), types: Vec::new(), line }
+    }
+
+    /// A value that something has yet to define.
+    pub fn new_value(&mut self, ty: Type) -> Value {
+        self.types.push(ty);
+        Value(self.types.len() as u32 - 1)
+    }
+
+    /// The type of a value.
+    pub fn ty(&self, value: Value) -> Type {
+        self.types[value.index()]
+    }
+
+    /// All its instructions.
+    pub fn insts(&self) -> impl Iterator<Item = &Inst> {
+        self.blocks.iter().flat_map(|block| &block.insts)
+    }
+}
+
+impl Block {
+    /// Visits each use of a value.
+    pub fn for_each_use_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
+        self.insts.iter_mut().flat_map(|inst| &mut inst.args).for_each(&mut visit);
+        self.exit.for_each_use_mut(visit);
+    }
+}
+
+impl Exit {
+    /// Its edges.
+    pub fn edges(&self) -> &[Edge] {
+        match self {
+            Self::Jump(edge) => std::slice::from_ref(edge),
+            Self::Branch(_, edges) => edges,
+            Self::Switch(_, edges) => edges,
+            Self::Return(_) | Self::Unreachable => &[],
+        }
+    }
+
+    /// Its edges, to change.
+    pub fn edges_mut(&mut self) -> &mut [Edge] {
+        match self {
+            Self::Jump(edge) => std::slice::from_mut(edge),
+            Self::Branch(_, edges) => edges,
+            Self::Switch(_, edges) => edges,
+            Self::Return(_) | Self::Unreachable => &mut [],
+        }
+    }
+
+    /// The values that it uses, those on its edges included.
+    pub fn uses(&self) -> impl Iterator<Item = Value> {
+        let own = match self {
+            Self::Branch(value, _) | Self::Switch(value, _) => std::slice::from_ref(value),
+            Self::Return(values) => values,
+            Self::Jump(_) | Self::Unreachable => &[],
+        };
+        own.iter().chain(self.edges().iter().flat_map(|edge| &edge.args)).copied()
+    }
+
+    /// Visits each use of a value.
+    pub fn for_each_use_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
+        match self {
+            Self::Branch(value, _) | Self::Switch(value, _) => visit(value),
+            Self::Return(values) => values.iter_mut().for_each(&mut visit),
+            Self::Jump(_) | Self::Unreachable => {}
+        }
+        self.edges_mut().iter_mut().flat_map(|edge| &mut edge.args).for_each(visit);
+    }
+}
+
+/// The operation of that name, which some pass cannot do without.
+pub fn required_op(rules: &RuleSet, name: &str, line: u32) -> Result<OpId, Error> {
+    let missing = || Error::new(ErrorKind::Rules, line, format!("the rules declare no operation `{name}`"));
+    rules.find_op(name).ok_or_else(missing)
+}
+
+/// Trap codes 1 to 250 are the user's, and these follow.
+const NAMED_TRAP_CODES: [&str; 5] = ["stk_ovf", "int_ovf", "heap_oob", "int_divz", "bad_toint"];
+const USER_TRAP_CODES: u64 = 250;
+
+/// The name of a trap code, as CLIF writes it.
+pub fn trap_code_name(code: u64) -> Option<String> {
+    match code {
+        1..=USER_TRAP_CODES => Some(format!("user{code}")),
+        _ => NAMED_TRAP_CODES.get(code.checked_sub(USER_TRAP_CODES + 1)? as usize).map(|&name| name.to_owned()),
+    }
+}
+
+/// The trap code of that name.
+pub fn trap_code(name: &str) -> Option<u64> {
+    let named =
+        NAMED_TRAP_CODES.iter().position(|&other| other == name).map(|index| index as u64 + USER_TRAP_CODES + 1);
+    named.or_else(|| name.strip_prefix("user")?.parse().ok().filter(|code| (1..=USER_TRAP_CODES).contains(code)))
+}
+
+/// Whether IR text can hold this as the name of a function or of data.
+pub fn is_valid_name(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.:".contains(&byte))
+}
+
+/// Reads bytes that are written as pairs of hexadecimal digits.
+pub fn parse_hex_bytes(text: &str) -> Option<Vec<u8>> {
+    let (pairs, []) = text.as_bytes().as_chunks::<2>() else { return None };
+    let digit = |byte: u8| char::from(byte).to_digit(16);
+    pairs.iter().map(|&[high, low]| Some((digit(high)? * 16 + digit(low)?) as u8)).collect()
+}

@@ -1,0 +1,228 @@
+//! Confirms that a module is well formed: names, types, immediates, calls and dominance.
+//!
+//! Every pass may rely on what is checked here, and the checker relies on no pass.
+
+use isleta_dsl::{Entity, ImmediateKind, RuleSet, Space, Type, TypeKind, mask, sign_extend};
+use rustc_hash::FxHashSet;
+
+use super::{Aggregate, Block, BlockId, Exit, Function, Inst, Layout, Linkage, MAX_ALIGN, Module, Param, Value};
+use crate::cfg::Cfg;
+use crate::error::Error;
+
+type Checked = Result<(), Error>;
+
+fn require(holds: bool, line: u32, message: impl FnOnce() -> String) -> Checked {
+    if holds { Ok(()) } else { Err(Error::invalid(line, message())) }
+}
+
+/// Gives the first fault of the module, if it has one.
+pub fn check(module: &Module, rules: &RuleSet) -> Checked {
+    for (index, aggregate) in module.aggregates.iter().enumerate() {
+        let fields = match aggregate {
+            Aggregate::Struct(fields) => fields,
+            Aggregate::Array(element, _) => std::slice::from_ref(element),
+        };
+        let holds_data = fields.iter().all(|&ty| is_data(ty, index));
+        require(holds_data, 0, || format!("`agg{index}` can only hold numbers, pointers and earlier aggregates"))?;
+    }
+    let mut names = FxHashSet::default();
+    let data = module.data.iter().map(|data| (&data.name, data.line));
+    for (name, line) in data.chain(module.functions.iter().map(|function| (&function.name, function.line))) {
+        require(super::is_valid_name(name), line, || {
+            format!("{name:?} is not a name of letters, digits, `_`, `.` and `:`")
+        })?;
+        require(names.insert(name), line, || format!("`%{name}` is defined twice"))?;
+    }
+    for data in &module.data {
+        check_layout(data.layout, data.line)?;
+        require(data.layout.size > 0, data.line, || format!("`%{}` has no bytes", data.name))?;
+        let fits = |bytes: &Vec<u8>| data.space != Space::Shared && bytes.len() == data.layout.size as usize;
+        require(data.bytes.as_ref().is_none_or(fits), data.line, || {
+            "`bytes` must give exactly `size` bytes, and shared data takes none".into()
+        })?;
+    }
+    module.functions.iter().try_for_each(|function| Checker { module, rules, function }.check())
+}
+
+/// Whether memory can hold this type, given how many aggregates are declared.
+fn is_data(ty: Type, aggregates: usize) -> bool {
+    match ty.kind() {
+        TypeKind::Aggregate(number) => (number as usize) < aggregates,
+        TypeKind::Token | TypeKind::Predicate => false,
+        TypeKind::Number(..) | TypeKind::Pointer(_) => true,
+    }
+}
+
+fn check_align(align: u32, line: u32) -> Checked {
+    let is_valid = align.is_power_of_two() && align <= MAX_ALIGN;
+    require(is_valid, line, || format!("an alignment is a power of two up to {MAX_ALIGN}, not {align}"))
+}
+
+fn check_layout(layout: Layout, line: u32) -> Checked {
+    check_align(layout.align, line)?;
+    require(layout.size < 1 << 31, line, || format!("{} bytes are past the limit of 2 GiB", layout.size))
+}
+
+fn types_of(params: &[Param]) -> Vec<Type> {
+    params.iter().map(|param| param.ty).collect()
+}
+
+struct Checker<'a> {
+    module: &'a Module,
+    rules: &'a RuleSet,
+    function: &'a Function,
+}
+
+impl Checker<'_> {
+    fn check(&self) -> Checked {
+        let function = self.function;
+        self.signature()?;
+        function.slots.iter().try_for_each(|&slot| check_layout(slot, function.line))?;
+        let Some(entry) = function.blocks.first() else { return Ok(()) };
+        let params = if self.module.has_explicit_calls { Vec::new() } else { types_of(&function.params) };
+        self.agree(&entry.params, &params, function.line, "the entry block")?;
+        for block in &function.blocks {
+            let params_fit = block.params.iter().all(|&param| function.ty(param) != Type::TOKEN);
+            require(params_fit, block.exit_line, || "a block cannot take a token".into())?;
+            block.insts.iter().try_for_each(|inst| self.inst(inst))?;
+            self.calls(block)?;
+            self.exit(block)?;
+        }
+        self.dominance()
+    }
+
+    fn signature(&self) -> Checked {
+        let Function { name, linkage, params, results, blocks, types, line, .. } = self.function;
+        let aggregates = self.module.aggregates.len();
+        for param in params.iter().chain(results) {
+            require(is_data(param.ty, aggregates), *line, || format!("`%{name}` cannot take or give {}", param.ty))?;
+            if let Some(pointer) = param.pointer {
+                require(param.ty == Type::I64, *line, || format!("a `ptr` is an i64, not {}", param.ty))?;
+                check_align(pointer.align, *line)?;
+            }
+        }
+        let undeclared =
+            types.iter().find(|ty| matches!(ty.kind(), TypeKind::Aggregate(_)) && !is_data(**ty, aggregates));
+        require(undeclared.is_none(), *line, || format!("`%{name}` uses an aggregate type that is not declared"))?;
+        require(*linkage != Linkage::Kernel || results.is_empty(), *line, || {
+            format!("the kernel `%{name}` has results")
+        })?;
+        require((*linkage == Linkage::External) == blocks.is_empty(), *line, || {
+            format!("`%{name}` needs blocks, unless it is external")
+        })
+    }
+
+    fn agree(&self, values: &[Value], expected: &[Type], line: u32, taker: &str) -> Checked {
+        let given = || values.iter().map(|&value| self.function.ty(value));
+        require(given().eq(expected.iter().copied()), line, || {
+            format!("{taker} takes {expected:?}, but gets {:?}", given().collect::<Vec<_>>())
+        })
+    }
+
+    fn inst(&self, inst: &Inst) -> Checked {
+        let op = self.rules.op(inst.op);
+        let (result, args) = (self.function.ty(inst.result), || inst.args.iter().map(|&arg| self.function.ty(arg)));
+        require(op.instantiate(result, args()).is_some(), inst.line, || {
+            let args: Vec<_> = args().map(|ty| ty.to_string()).collect();
+            format!("`{}` is {}, not ({}) -> {result}", op.name, op.signature(), args.join(", "))
+        })?;
+        let fits = |(kind, &immediate): (&ImmediateKind, &u64)| match kind {
+            &ImmediateKind::Unsigned(bits) => {
+                u128::from(immediate) <= mask(if op.is_constant { bits.min(result.lane_bits()) } else { bits })
+            }
+            &ImmediateKind::Signed(bits) => sign_extend(immediate.into(), bits) as u64 == immediate,
+            ImmediateKind::Enum(names) => immediate < names.len() as u64,
+            ImmediateKind::Flags(names) => u128::from(immediate) <= mask(names.len() as u32),
+            ImmediateKind::Entity(Entity::Slot) => immediate < self.function.slots.len() as u64,
+            ImmediateKind::Entity(Entity::Symbol) => immediate < self.module.data.len() as u64,
+            ImmediateKind::Entity(Entity::TrapCode) => super::trap_code_name(immediate).is_some(),
+            ImmediateKind::Entity(Entity::Function) => immediate < self.module.functions.len() as u64,
+        };
+        let count_fits = op.immediate_kinds().count() == inst.immediates.len();
+        require(count_fits && op.immediate_kinds().zip(&inst.immediates).all(fits), inst.line, || {
+            format!("an immediate of `{}` is out of range", op.name)
+        })
+    }
+
+    /// A `call` agrees with its callee, and is followed at once by one `call_result` for each result.
+    fn calls(&self, block: &Block) -> Checked {
+        let name = |inst: &Inst| self.rules.op(inst.op).name.as_str();
+        let mut insts = block.insts.iter();
+        while let Some(inst) = insts.next() {
+            require(name(inst) != "call_result", inst.line, || "this `call_result` belongs to no call".into())?;
+            if name(inst) != "call" {
+                continue;
+            }
+            let callee = inst.immediates.first().and_then(|&index| self.module.functions.get(index as usize));
+            let callee = callee.filter(|callee| callee.linkage != Linkage::Kernel && !self.module.has_explicit_calls);
+            let callee =
+                callee.ok_or_else(|| Error::invalid(inst.line, "only a device function can be called here"))?;
+            self.agree(&inst.args, &types_of(&callee.params), inst.line, &format!("`%{}`", callee.name))?;
+            for (index, result) in (0..).zip(&callee.results) {
+                let is_result = |next: &Inst| {
+                    name(next) == "call_result"
+                        && next.immediates[..] == [index]
+                        && self.function.ty(next.result) == result.ty
+                };
+                require(insts.next().is_some_and(is_result), inst.line, || {
+                    format!("this call lacks `call_result {index}`, of type {}", result.ty)
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn exit(&self, block: &Block) -> Checked {
+        let line = block.exit_line;
+        match &block.exit {
+            Exit::Branch(condition, _) => self.agree(&[*condition], &[Type::PREDICATE], line, "`branch`")?,
+            Exit::Switch(index, edges) => {
+                self.agree(&[*index], &[Type::I32], line, "`switch`")?;
+                require(!edges.is_empty(), line, || "a `switch` needs an edge".into())?;
+            }
+            Exit::Return(values) if self.module.has_explicit_calls => self.agree(values, &[], line, "`return`")?,
+            Exit::Return(values) => self.agree(values, &types_of(&self.function.results), line, "`return`")?,
+            Exit::Jump(_) | Exit::Unreachable => {}
+        }
+        for edge in block.exit.edges() {
+            let target = self.function.blocks.get(edge.to).filter(|_| edge.to != 0);
+            let target =
+                target.ok_or_else(|| Error::invalid(line, "an edge must enter a block other than the entry"))?;
+            let params: smallvec::SmallVec<[_; 8]> =
+                target.params.iter().map(|&param| self.function.ty(param)).collect();
+            self.agree(&edge.args, &params, line, "the block")?;
+        }
+        Ok(())
+    }
+
+    fn dominance(&self) -> Checked {
+        let function = self.function;
+        // Where each value is defined: its block, and how many instructions have run by then.
+        let mut definitions: Vec<Option<(BlockId, usize)>> = vec![None; function.types.len()];
+        for (id, block) in function.blocks.iter().enumerate() {
+            let params = block.params.iter().map(|&param| (param, 0, block.exit_line));
+            let results = block.insts.iter().zip(1..).map(|(inst, position)| (inst.result, position, inst.line));
+            for (value, position, line) in params.chain(results) {
+                let is_first = definitions[value.index()].replace((id, position)).is_none();
+                require(is_first, line, || "a value is defined twice".into())?;
+            }
+        }
+        let cfg = Cfg::new(function);
+        for &id in cfg.order() {
+            let block = &function.blocks[id];
+            let in_insts = block
+                .insts
+                .iter()
+                .enumerate()
+                .flat_map(|(at, inst)| inst.args.iter().map(move |&arg| (arg, at, inst.line)));
+            let in_exit = block.exit.uses().map(|value| (value, block.insts.len(), block.exit_line));
+            for (value, position, line) in in_insts.chain(in_exit) {
+                let reaches = |(home, after)| if home == id { after <= position } else { cfg.dominates(home, id) };
+                require(definitions[value.index()].is_some_and(reaches), line, || {
+                    "this uses a value that is not defined on every path to it".into()
+                })?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,324 @@
+//! Reads IR text. Names are collected first, so that anything may be used above its definition.
+
+use isleta_dsl::{Entity, ImmediateKind, OperandKind, RuleSet, Space, Type, mask, suggestion};
+use pest::Parser;
+use rustc_hash::FxHashMap;
+
+use super::print::{HEADER, LINKAGES};
+use super::{Aggregate, Block, Data, Edge, Exit, Function, Inst, Layout, Linkage, Module, Param, Pointer, Value};
+use crate::error::Error;
+
+#[derive(pest_derive::Parser)]
+#[grammar = "ir/grammar.pest"]
+struct Grammar;
+
+type Pair<'a> = pest::iterators::Pair<'a, Rule>;
+/// An error's message, which the caller places on the line.
+type Parsed<T> = Result<T, String>;
+
+/// The lines that say something, with their numbers.
+fn code_lines(text: &str) -> impl Iterator<Item = (u32, &str)> {
+    let code = text.lines().map(|line| line.split(';').next().unwrap_or("").trim());
+    (1..).zip(code).filter(|(_, line)| !line.is_empty())
+}
+
+/// Whether the text starts as IR text does.
+pub fn is_ir_text(text: &str) -> bool {
+    code_lines(text).next().is_some_and(|(_, line)| line.starts_with("isleta-ir"))
+}
+
+/// Reads and checks a module.
+pub fn parse(text: &str, rules: &RuleSet) -> Result<Module, Error> {
+    let mut lines = code_lines(text);
+    let (line, header) = lines.next().unwrap_or((1, ""));
+    if !header.split_whitespace().eq(HEADER.split_whitespace()) {
+        return Err(Error::invalid(line, format!("IR text starts with `{HEADER}`, the only version of its format")));
+    }
+    let mut module = Module::default();
+    let mut bodies: Vec<Vec<(u32, Pair<'_>)>> = Vec::new();
+    let mut is_in_body = false;
+    for (line, text) in lines {
+        let pair = Grammar::parse(Rule::line, text).ok().and_then(|mut pairs| pairs.next());
+        let pair = pair.ok_or_else(|| Error::invalid(line, "this is not a line of IR text"))?;
+        match (bodies.last_mut().filter(|_| is_in_body), pair.as_rule()) {
+            (Some(_), Rule::close) => is_in_body = false,
+            (Some(body), _) => body.push((line, pair)),
+            (None, _) => {
+                is_in_body = pair.clone().into_inner().any(|part| part.as_rule() == Rule::open);
+                declare(&mut module, pair, line).map_err(|message| Error::invalid(line, message))?;
+                bodies.resize_with(module.functions.len(), Vec::new);
+            }
+        }
+    }
+    if let Some(function) = module.functions.last().filter(|_| is_in_body) {
+        return Err(Error::invalid(function.line, "this function lacks its `}`"));
+    }
+    let number = |names: Vec<&String>| names.into_iter().cloned().zip(0..).collect();
+    let functions = number(module.functions.iter().map(|function| &function.name).collect());
+    let data = number(module.data.iter().map(|data| &data.name).collect());
+    for (index, body) in bodies.into_iter().enumerate() {
+        let names = Names::default();
+        BodyReader { module: &mut module, rules, functions: &functions, data: &data, index, names }.read(body)?;
+    }
+    super::check(&module, rules)?;
+    Ok(module)
+}
+
+fn parts(pair: Pair<'_>) -> Vec<Pair<'_>> {
+    pair.into_inner().collect()
+}
+
+fn ty(pair: &Pair<'_>) -> Parsed<Type> {
+    Type::from_name(pair.as_str()).ok_or_else(|| format!("`{}` is not a type", pair.as_str()))
+}
+
+fn number<T: TryFrom<i128>>(pair: &Pair<'_>) -> Parsed<T> {
+    let text = pair.as_str().replace('_', "");
+    let (sign, digits) = text.strip_prefix('-').map_or((1, &*text), |digits| (-1, digits));
+    let (radix, digits) = digits.strip_prefix("0x").map_or((10, digits), |digits| (16, digits));
+    let value = u64::from_str_radix(digits, radix).ok().and_then(|value| T::try_from(sign * i128::from(value)).ok());
+    value.ok_or_else(|| format!("`{}` is not a number that fits here", pair.as_str()))
+}
+
+fn layout(pair: &Pair<'_>) -> Parsed<Layout> {
+    let numbers = parts(pair.clone());
+    Ok(Layout { size: number(&numbers[0])?, align: number(&numbers[1])? })
+}
+
+fn params(pair: &Pair<'_>) -> Parsed<Vec<Param>> {
+    pair.clone().into_inner().map(|param| read_param(&parts(param))).collect()
+}
+
+fn read_param(words: &[Pair<'_>]) -> Parsed<Param> {
+    let mut param = match words[0].as_str() {
+        "ptr" => Param { pointer: Some(Pointer::default()), ..Param::plain(Type::I64) },
+        _ => Param::plain(ty(&words[0])?),
+    };
+    for attribute in &words[1..] {
+        let parts = parts(attribute.clone());
+        match (parts[0].as_str(), parts.get(1), &mut param.pointer) {
+            ("sext", None, None) => param.is_signed = true,
+            ("noalias", None, Some(pointer)) => pointer.noalias = true,
+            ("readonly", None, Some(pointer)) => pointer.readonly = true,
+            ("align", Some(align), Some(pointer)) => pointer.align = number(align)?,
+            _ => return Err(format!("`{}` cannot describe this parameter", attribute.as_str().trim())),
+        }
+    }
+    Ok(param)
+}
+
+/// Reads a line outside any function.
+fn declare(module: &mut Module, pair: Pair<'_>, line: u32) -> Parsed<()> {
+    let (rule, parts) = (pair.as_rule(), parts(pair));
+    let name = || parts[1].as_str()[1..].to_owned();
+    match rule {
+        Rule::after => module.after = Some(parts[1].as_str().to_owned()),
+        Rule::explicit_calls => module.has_explicit_calls = true,
+        Rule::aggregate => {
+            if parts[0].as_str() != format!("agg{}", module.aggregates.len()) {
+                return Err(format!("the next aggregate type is called `agg{}`", module.aggregates.len()));
+            }
+            let inner = self::parts(parts[1].clone());
+            module.aggregates.push(match parts[1].as_rule() {
+                Rule::array => Aggregate::Array(ty(&inner[1])?, number(&inner[0])?),
+                _ => Aggregate::Struct(inner.iter().map(ty).collect::<Parsed<_>>()?),
+            });
+        }
+        Rule::data => {
+            let space = Space::from_name(parts[0].as_str());
+            let space = space.filter(|space| matches!(space, Space::Global | Space::Shared | Space::Constant));
+            let space = space.ok_or("data is `global`, `shared` or `constant`")?;
+            let bytes = parts.get(3).map(|digits| super::parse_hex_bytes(digits.as_str()));
+            let bytes = bytes.map(|bytes| bytes.ok_or("`bytes` takes pairs of hexadecimal digits")).transpose()?;
+            module.data.push(Data { name: name(), space, layout: layout(&parts[2])?, bytes, line });
+        }
+        Rule::function => {
+            let linkage = LINKAGES.iter().find(|entry| entry.1 == parts[0].as_str());
+            let linkage: Linkage = linkage.ok_or("a function is `kernel`, `visible`, `internal` or `external`")?.0;
+            let results = parts.get(3).filter(|part| part.as_rule() == Rule::params).map(params).transpose()?;
+            module.functions.push(Function::new(
+                name(),
+                linkage,
+                params(&parts[2])?,
+                results.unwrap_or_default(),
+                line,
+            ));
+        }
+        _ => return Err("this belongs inside a function".into()),
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Names<'a> {
+    slots: FxHashMap<&'a str, usize>,
+    blocks: FxHashMap<&'a str, usize>,
+    values: FxHashMap<&'a str, Value>,
+}
+
+fn define<'a, T>(names: &mut FxHashMap<&'a str, T>, name: &Pair<'a>, meaning: T) -> Parsed<()> {
+    names.insert(name.as_str(), meaning).map_or(Ok(()), |_| Err(format!("`{}` is defined twice", name.as_str())))
+}
+
+fn look_up<T: Copy>(names: &FxHashMap<&str, T>, name: &Pair<'_>, what: &str) -> Parsed<T> {
+    names.get(name.as_str()).copied().ok_or_else(|| format!("there is no {what} `{}`", name.as_str()))
+}
+
+struct BodyReader<'a> {
+    module: &'a mut Module,
+    rules: &'a RuleSet,
+    functions: &'a FxHashMap<String, u64>,
+    data: &'a FxHashMap<String, u64>,
+    index: usize,
+    names: Names<'a>,
+}
+
+impl<'a> BodyReader<'a> {
+    fn function(&mut self) -> &mut Function {
+        &mut self.module.functions[self.index]
+    }
+
+    fn read(mut self, body: Vec<(u32, Pair<'a>)>) -> Result<(), Error> {
+        for (line, pair) in &body {
+            self.define_names(pair.clone()).map_err(|message| Error::invalid(*line, message))?;
+        }
+        // The block that has no exit yet, and the line of its label.
+        let mut open: Option<(usize, u32)> = None;
+        let unfinished = |line| Error::invalid(line, "this block does not end with a jump, a branch or a return");
+        for (line, pair) in body {
+            let (rule, parts) = (pair.as_rule(), parts(pair));
+            match (rule, open) {
+                (Rule::label, None) => open = Some((self.names.blocks[parts[0].as_str()], line)),
+                (Rule::label, Some((_, line))) => return Err(unfinished(line)),
+                (Rule::instruction, Some((block, _))) => {
+                    if let Some(exit) = self.exit(&parts).map_err(|message| Error::invalid(line, message))? {
+                        let block = &mut self.function().blocks[block];
+                        (block.exit, block.exit_line, open) = (exit, line, None);
+                    } else {
+                        let inst = self.inst(&parts, line)?;
+                        self.function().blocks[block].insts.push(inst);
+                    }
+                }
+                (Rule::slot, _) => {}
+                _ => return Err(Error::invalid(line, "expected a block's label or one of its instructions")),
+            }
+        }
+        open.map_or(Ok(()), |(_, line)| Err(unfinished(line)))
+    }
+
+    fn define_names(&mut self, pair: Pair<'a>) -> Parsed<()> {
+        let (rule, parts) = (pair.as_rule(), parts(pair));
+        let function = &mut self.module.functions[self.index];
+        let mut defined = super::Values::new();
+        for definition in parts.iter().filter(|part| part.as_rule() == Rule::definition) {
+            let words = self::parts(definition.clone());
+            let value = function.new_value(ty(&words[1])?);
+            define(&mut self.names.values, &words[0], value)?;
+            defined.push(value);
+        }
+        if rule == Rule::slot {
+            define(&mut self.names.slots, &parts[0], function.slots.len())?;
+            function.slots.push(layout(&parts[1])?);
+        } else if rule == Rule::label {
+            define(&mut self.names.blocks, &parts[0], function.blocks.len())?;
+            function.blocks.push(Block { params: defined, ..Block::default() });
+        }
+        Ok(())
+    }
+
+    fn value(&self, pair: &Pair<'_>) -> Parsed<Value> {
+        let value = look_up(&self.names.values, pair, "value")?;
+        let is_token = self.module.functions[self.index].ty(value) == Type::TOKEN;
+        if is_token { Err("tokens are not written: effects run in the order of their block".into()) } else { Ok(value) }
+    }
+
+    fn values(&self, pairs: &[Pair<'_>]) -> Parsed<super::Values> {
+        pairs.iter().map(|pair| self.value(pair)).collect()
+    }
+
+    fn edge(&self, pair: &Pair<'_>) -> Parsed<Edge> {
+        let words = if pair.as_rule() == Rule::edge { parts(pair.clone()) } else { vec![pair.clone()] };
+        Ok(Edge { to: look_up(&self.names.blocks, &words[0], "block")?, args: self.values(&words[1..])? })
+    }
+
+    fn exit(&self, parts: &[Pair<'_>]) -> Parsed<Option<Exit>> {
+        Ok(Some(match (parts[0].as_str(), &parts[1..]) {
+            ("jump", [edge]) => Exit::Jump(self.edge(edge)?),
+            ("branch", [condition, yes, no]) => Exit::Branch(self.value(condition)?, [self.edge(yes)?, self.edge(no)?]),
+            ("switch", [index, edges @ ..]) => {
+                Exit::Switch(self.value(index)?, edges.iter().map(|edge| self.edge(edge)).collect::<Parsed<_>>()?)
+            }
+            ("return", values) => Exit::Return(self.values(values)?),
+            ("unreachable", []) => Exit::Unreachable,
+            (keyword @ ("jump" | "branch" | "switch" | "unreachable"), _) => {
+                return Err(format!("`{keyword}` has the wrong number of operands"));
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn inst(&mut self, parts: &[Pair<'_>], line: u32) -> Result<Inst, Error> {
+        let (result, parts) = match parts[0].as_rule() {
+            Rule::definition => (self.names.values[self::parts(parts[0].clone())[0].as_str()], &parts[1..]),
+            _ => (self.function().new_value(Type::TOKEN), parts),
+        };
+        let name = parts[0].as_str();
+        let op = self.rules.find_op(name).ok_or_else(|| {
+            let near = suggestion(name, self.rules.ops().map(|(_, op)| &*op.name));
+            Error::invalid(line, format!("unknown operation `{name}`")).with_help(near)
+        })?;
+        let mut inst = Inst { result, op, immediates: Default::default(), args: Default::default(), line };
+        self.operands(&mut inst, &parts[1..]).map_err(|message| Error::invalid(line, message))?;
+        Ok(inst)
+    }
+
+    fn operands(&mut self, inst: &mut Inst, given: &[Pair<'_>]) -> Parsed<()> {
+        let op = self.rules.op(inst.op);
+        let declared: Vec<_> =
+            op.operands.iter().filter(|operand| !matches!(operand.kind, OperandKind::Token)).collect();
+        if given.len() < declared.len() || (given.len() > declared.len() && !op.is_variadic) {
+            return Err(format!("`{}` takes {} operands, not {}", op.name, declared.len(), given.len()));
+        }
+        for (index, pair) in given.iter().enumerate() {
+            match declared.get(index).map(|operand| &operand.kind) {
+                Some(OperandKind::Immediate(_)) if op.is_constant => {
+                    let (value, bits) = (number::<i128>(pair)?, self.function().ty(inst.result).lane_bits());
+                    let is_negative = bits <= 64 && (-(1 << bits.max(1)) / 2..0).contains(&value);
+                    inst.immediates.push(if is_negative { (value as u128 & mask(bits)) as u64 } else { number(pair)? });
+                }
+                Some(OperandKind::Immediate(kind)) => inst.immediates.push(self.immediate(kind, pair)?),
+                _ => inst.args.push(self.value(pair)?),
+            }
+        }
+        Ok(())
+    }
+
+    fn immediate(&self, kind: &ImmediateKind, pair: &Pair<'_>) -> Parsed<u64> {
+        let text = pair.as_str().trim();
+        let position = |names: &[String], word: &str| {
+            let index = names.iter().position(|name| name == word.trim());
+            index.map(|index| index as u64).ok_or_else(|| format!("`{word}` is none of {}", names.join(", ")))
+        };
+        let named = |names: &FxHashMap<String, u64>, what| {
+            text.strip_prefix('%')
+                .and_then(|name| names.get(name))
+                .copied()
+                .ok_or(format!("there is no {what} `{text}`"))
+        };
+        match kind {
+            ImmediateKind::Unsigned(_) => number(pair),
+            ImmediateKind::Signed(_) => number::<i64>(pair).map(|number| number as u64),
+            ImmediateKind::Enum(names) => position(names, text),
+            ImmediateKind::Flags(_) if text == "0" => Ok(0),
+            ImmediateKind::Flags(names) => {
+                text.split('|').try_fold(0, |bits, flag| Ok(bits | 1 << position(names, flag)?))
+            }
+            ImmediateKind::Entity(Entity::Slot) => look_up(&self.names.slots, pair, "slot").map(|slot| slot as u64),
+            ImmediateKind::Entity(Entity::Symbol) => named(self.data, "data"),
+            ImmediateKind::Entity(Entity::Function) => named(self.functions, "function"),
+            ImmediateKind::Entity(Entity::TrapCode) => {
+                super::trap_code(text).ok_or(format!("`{text}` is not a trap code"))
+            }
+        }
+    }
+}

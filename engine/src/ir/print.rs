@@ -1,0 +1,175 @@
+//! Writes a module as IR text. Values are numbered in the order of their definitions.
+
+use std::fmt::{self, Display, Formatter};
+
+use isleta_dsl::{Entity, ImmediateKind, OperandKind, RuleSet, Type, sign_extend};
+
+use super::{Aggregate, Edge, Exit, Function, Inst, Layout, Linkage, Module, Param, Value};
+
+/// The first line of IR text, which gives the version of its format.
+pub(super) const HEADER: &str = "isleta-ir 1";
+
+pub(super) const LINKAGES: [(Linkage, &str); 4] = [
+    (Linkage::Kernel, "kernel"),
+    (Linkage::Visible, "visible"),
+    (Linkage::Internal, "internal"),
+    (Linkage::External, "external"),
+];
+
+/// The text of a module that has passed [`super::check`].
+pub fn print(module: &Module, rules: &RuleSet) -> String {
+    fmt::from_fn(|f| write_module(f, module, rules)).to_string()
+}
+
+fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+fn write_module(f: &mut Formatter<'_>, module: &Module, rules: &RuleSet) -> fmt::Result {
+    writeln!(f, "{HEADER}")?;
+    if let Some(stage) = &module.after {
+        writeln!(f, "after {stage}")?;
+    }
+    if module.has_explicit_calls {
+        writeln!(f, "explicit_calls")?;
+    }
+    for (index, aggregate) in module.aggregates.iter().enumerate() {
+        match aggregate {
+            Aggregate::Struct(fields) => writeln!(f, "type agg{index} = {{{}}}", list(fields))?,
+            Aggregate::Array(element, count) => writeln!(f, "type agg{index} = [{count} x {element}]")?,
+        }
+    }
+    for data in &module.data {
+        write!(f, "{} %{} {}", data.space.name(), data.name, data.layout)?;
+        if let Some(bytes) = &data.bytes {
+            f.write_str(" bytes=")?;
+            bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}"))?;
+        }
+        writeln!(f)?;
+    }
+    module.functions.iter().try_for_each(|function| Printer::new(module, rules, function).write(f))
+}
+
+impl Display for Layout {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "size={} align={}", self.size, self.align)
+    }
+}
+
+impl Display for Param {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Some(pointer) = self.pointer else {
+            return write!(f, "{}{}", self.ty, if self.is_signed { " sext" } else { "" });
+        };
+        write!(
+            f,
+            "ptr{}{}",
+            if pointer.noalias { " noalias" } else { "" },
+            if pointer.readonly { " readonly" } else { "" }
+        )?;
+        if pointer.align > 1 { write!(f, " align={}", pointer.align) } else { Ok(()) }
+    }
+}
+
+struct Printer<'a> {
+    module: &'a Module,
+    rules: &'a RuleSet,
+    function: &'a Function,
+    numbers: Vec<usize>,
+}
+
+impl<'a> Printer<'a> {
+    fn new(module: &'a Module, rules: &'a RuleSet, function: &'a Function) -> Self {
+        let mut numbers = vec![0; function.types.len()];
+        let blocks = function.blocks.iter();
+        let defined = blocks.flat_map(|block| block.params.iter().chain(block.insts.iter().map(|inst| &inst.result)));
+        for (number, value) in defined.filter(|&&value| function.ty(value) != Type::TOKEN).enumerate() {
+            numbers[value.index()] = number;
+        }
+        Self { module, rules, function, numbers }
+    }
+
+    fn value(&self, value: Value) -> String {
+        format!("v{}", self.numbers[value.index()])
+    }
+
+    fn definition(&self, value: Value) -> String {
+        format!("{}: {}", self.value(value), self.function.ty(value))
+    }
+
+    fn write(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let function = self.function;
+        write!(f, "\n{} %{}({})", LINKAGES[function.linkage as usize].1, function.name, list(&function.params))?;
+        if !function.results.is_empty() {
+            write!(f, " -> {}", list(&function.results))?;
+        }
+        if function.linkage == Linkage::External {
+            return writeln!(f);
+        }
+        writeln!(f, " {{")?;
+        for (index, slot) in function.slots.iter().enumerate() {
+            writeln!(f, "    slot slot{index} {slot}")?;
+        }
+        for (index, block) in function.blocks.iter().enumerate() {
+            writeln!(f, "{}:", label(index, list(block.params.iter().map(|&param| self.definition(param)))))?;
+            for inst in &block.insts {
+                writeln!(f, "    {}", self.inst(inst).trim_end())?;
+            }
+            writeln!(f, "    {}", self.exit(&block.exit).trim_end())?;
+        }
+        writeln!(f, "}}")
+    }
+
+    fn inst(&self, inst: &Inst) -> String {
+        let (op, ty) = (self.rules.op(inst.op), self.function.ty(inst.result));
+        let declared = op.operands.iter().filter_map(|operand| match &operand.kind {
+            OperandKind::Token => None,
+            OperandKind::Value(_) => Some(self.value(inst.args[operand.index])),
+            OperandKind::Immediate(_) if op.is_constant => Some(constant(inst.immediates[0], ty)),
+            OperandKind::Immediate(kind) => Some(self.immediate(kind, inst.immediates[operand.index])),
+        });
+        let rest = inst.args.iter().skip(op.value_types().count()).map(|&arg| self.value(arg));
+        let result = if ty == Type::TOKEN { String::new() } else { format!("{} = ", self.definition(inst.result)) };
+        format!("{result}{} {}", op.name, list(declared.chain(rest)))
+    }
+
+    fn immediate(&self, kind: &ImmediateKind, bits: u64) -> String {
+        let index = bits as usize;
+        match kind {
+            ImmediateKind::Unsigned(_) => bits.to_string(),
+            ImmediateKind::Signed(_) => (bits as i64).to_string(),
+            ImmediateKind::Enum(names) => names[index].clone(),
+            ImmediateKind::Flags(_) if bits == 0 => "0".into(),
+            ImmediateKind::Flags(names) => {
+                let set = names.iter().enumerate().filter(|(bit, _)| bits >> bit & 1 == 1);
+                set.map(|(_, name)| name.as_str()).collect::<Vec<_>>().join("|")
+            }
+            ImmediateKind::Entity(Entity::Slot) => format!("slot{index}"),
+            ImmediateKind::Entity(Entity::Symbol) => format!("%{}", self.module.data[index].name),
+            ImmediateKind::Entity(Entity::Function) => format!("%{}", self.module.functions[index].name),
+            ImmediateKind::Entity(Entity::TrapCode) => super::trap_code_name(bits).unwrap_or_default(),
+        }
+    }
+
+    fn exit(&self, exit: &Exit) -> String {
+        let values = |values: &[Value]| list(values.iter().map(|&value| self.value(value)));
+        let edges = list(exit.edges().iter().map(|Edge { to, args }| label(*to, values(args))));
+        match exit {
+            Exit::Jump(_) => format!("jump {edges}"),
+            Exit::Branch(condition, _) => format!("branch {}, {edges}", self.value(*condition)),
+            Exit::Switch(index, _) => format!("switch {}, {edges}", self.value(*index)),
+            Exit::Return(results) => format!("return {}", values(results)),
+            Exit::Unreachable => "unreachable".into(),
+        }
+    }
+}
+
+fn label(block: usize, arguments: String) -> String {
+    if arguments.is_empty() { format!("block{block}") } else { format!("block{block}({arguments})") }
+}
+
+/// Small integers are written in decimal with their sign, and anything else as its bits.
+fn constant(bits: u64, ty: Type) -> String {
+    let signed = if ty.lane_bits() < 8 { bits.into() } else { sign_extend(bits.into(), ty.lane_bits()) };
+    if !ty.is_float() && signed.abs() <= 100_000 { signed.to_string() } else { format!("{bits:#x}") }
+}

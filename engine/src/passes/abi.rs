@@ -1,0 +1,121 @@
+//! Takes signatures apart. Rules have no lists, so each parameter, argument and result gets an operation of its own.
+//!
+//! What such an operation becomes, and how a narrow value is widened on the way, is up to the rules.
+
+use isleta_dsl::{RuleSet, Type};
+
+use crate::error::Error;
+use crate::ir::{Exit, Function, Inst, Layout, Module, Param, Value, required_op};
+
+/// Where a function's results lie in the one place that carries them: as the fields of a C struct.
+#[derive(Debug)]
+pub struct ResultLayout {
+    /// The offset of each result.
+    pub offsets: Vec<u32>,
+    /// The size and alignment of the whole.
+    pub layout: Layout,
+}
+
+impl ResultLayout {
+    /// The layout of these results.
+    pub fn of(results: &[Param]) -> Self {
+        let mut layout = Layout { size: 0, align: 1 };
+        let mut place = |result: &Param| {
+            let size = result.ty.bytes().max(1);
+            layout = Layout { size: layout.size.next_multiple_of(size) + size, align: layout.align.max(size) };
+            layout.size - size
+        };
+        let offsets = results.iter().map(&mut place).collect();
+        Self { offsets, layout: Layout { size: layout.size.next_multiple_of(layout.align), ..layout } }
+    }
+}
+
+/// The variants of the rules' `Passing`, in their order there.
+#[derive(Clone, Copy)]
+enum Passing {
+    Packed,
+    Unsigned,
+    Signed,
+}
+
+impl Passing {
+    fn alone(param: &Param) -> Self {
+        if param.is_signed { Self::Signed } else { Self::Unsigned }
+    }
+}
+
+/// Replaces entry parameters, `call` and the values of `return` by operations on one value each.
+pub fn expand_calls(module: &mut Module, rules: &RuleSet) -> Result<(), Error> {
+    if std::mem::replace(&mut module.has_explicit_calls, true) {
+        return Ok(());
+    }
+    let signature = |function: &Function| (function.params.clone(), ResultLayout::of(&function.results));
+    let signatures: Vec<_> = module.functions.iter().map(signature).collect();
+    let (call, call_result) = (rules.find_op("call"), rules.find_op("call_result"));
+    for (function, (_, own_results)) in module.functions.iter_mut().zip(&signatures) {
+        for index in 0..function.blocks.len() {
+            let mut block = std::mem::take(&mut function.blocks[index]);
+            let mut out = Expansion { rules, function, insts: Vec::with_capacity(block.insts.len() + 4) };
+            if index == 0 {
+                for (position, param) in (0..).zip(block.params.drain(..)) {
+                    out.push("param", Some(param), &[position], None, out.function.line)?;
+                }
+            }
+            let mut offsets = [].iter();
+            for inst in block.insts {
+                if Some(inst.op) == call {
+                    let (params, results) = &signatures[inst.immediates[0] as usize];
+                    for ((position, param), &arg) in (0..).zip(params).zip(&inst.args) {
+                        out.push(
+                            "pass_argument",
+                            None,
+                            &[position, Passing::alone(param) as u64],
+                            Some(arg),
+                            inst.line,
+                        )?;
+                    }
+                    out.push("invoke", None, &inst.immediates, None, inst.line)?;
+                    offsets = results.offsets.iter();
+                } else if Some(inst.op) == call_result
+                    && let Some(&offset) = offsets.next()
+                {
+                    out.push("take_result", Some(inst.result), &[offset.into()], None, inst.line)?;
+                } else {
+                    out.insts.push(inst);
+                }
+            }
+            if let Exit::Return(values) = &mut block.exit {
+                let passing =
+                    if let [only] = &out.function.results[..] { Passing::alone(only) } else { Passing::Packed };
+                for (value, &offset) in values.drain(..).zip(&own_results.offsets) {
+                    out.push("pass_result", None, &[offset.into(), passing as u64], Some(value), block.exit_line)?;
+                }
+            }
+            block.insts = out.insts;
+            function.blocks[index] = block;
+        }
+    }
+    Ok(())
+}
+
+struct Expansion<'a> {
+    rules: &'a RuleSet,
+    function: &'a mut Function,
+    insts: Vec<Inst>,
+}
+
+impl Expansion<'_> {
+    fn push(
+        &mut self,
+        op: &str,
+        result: Option<Value>,
+        immediates: &[u64],
+        arg: Option<Value>,
+        line: u32,
+    ) -> Result<(), Error> {
+        let op = required_op(self.rules, op, line)?;
+        let result = result.unwrap_or_else(|| self.function.new_value(Type::TOKEN));
+        self.insts.push(Inst { result, op, immediates: immediates.into(), args: arg.into_iter().collect(), line });
+        Ok(())
+    }
+}

@@ -1,0 +1,164 @@
+//! The mechanics of inlining. Which calls are worth it is the `should_inline` helper's to say.
+
+use isleta_dsl::{Entity, ImmediateKind, OpId, RuleSet};
+
+use crate::error::Error;
+use crate::ir::{Block, BlockId, Edge, Exit, Function, Inst, Linkage, Module, Value};
+use crate::rewrite::{Context, ask};
+
+/// The immediates of an instruction that name this kind of thing.
+fn entities<'a>(inst: &'a mut Inst, entity: Entity, rules: &'a RuleSet) -> impl Iterator<Item = &'a mut u64> {
+    let named = rules.op(inst.op).immediate_kinds().zip(&mut inst.immediates);
+    named
+        .filter(move |(kind, _)| matches!(kind, ImmediateKind::Entity(other) if *other == entity))
+        .map(|(_, index)| index)
+}
+
+/// The functions that a function names, once for each mention.
+fn callees(function: &mut Function, rules: &RuleSet) -> Vec<usize> {
+    let insts = function.blocks.iter_mut().flat_map(|block| &mut block.insts);
+    insts.flat_map(|inst| entities(inst, Entity::Function, rules)).map(|index| *index as usize).collect()
+}
+
+fn size(function: &Function) -> usize {
+    function.blocks.iter().map(|block| block.insts.len() + 1).sum()
+}
+
+/// Inlines calls, callees first. One function of each cycle of calls is left a function.
+pub fn inline_calls(module: &mut Module, context: &mut Context<'_>) -> Result<(), Error> {
+    let rules = context.rules;
+    let Some(call) = rules.find_op("call") else { return Ok(()) };
+    let graph: Vec<_> = module.functions.iter_mut().map(|function| callees(function, rules)).collect();
+    let mut call_counts = vec![0; graph.len()];
+    graph.iter().flatten().for_each(|&callee| call_counts[callee] += 1);
+    let (order, is_recursive) = callees_first(&graph);
+    let mut sizes: Vec<_> = module.functions.iter().map(size).collect();
+
+    for index in order.into_iter().filter(|&index| !graph[index].is_empty()) {
+        let mut caller = module.functions[index].clone();
+        for start in 0..caller.blocks.len() {
+            let mut current = start;
+            let mut insts = std::mem::take(&mut caller.blocks[start].insts).into_iter();
+            while let Some(inst) = insts.next() {
+                if let Some(callee) = called(&inst, call).filter(|&callee| !is_recursive[callee] && sizes[callee] > 0)
+                    && ask(
+                        context,
+                        "should_inline",
+                        &[sizes[callee] as u64, call_counts[callee], sizes[index] as u64],
+                        inst.line,
+                    )?
+                {
+                    sizes[index] += sizes[callee];
+                    let callee = &module.functions[callee];
+                    let results = insts.by_ref().take(callee.results.len()).map(|result| result.result).collect();
+                    current = splice(
+                        &mut caller,
+                        current,
+                        inst,
+                        Block { params: results, ..Block::default() },
+                        callee,
+                        rules,
+                    );
+                } else {
+                    caller.blocks[current].insts.push(inst);
+                }
+            }
+        }
+        super::tidy(&mut caller);
+        sizes[index] = size(&caller);
+        module.functions[index] = caller;
+    }
+    remove_unused_functions(module, rules);
+    Ok(())
+}
+
+fn called(inst: &Inst, call: OpId) -> Option<usize> {
+    inst.immediates.first().filter(|_| inst.op == call).map(|&callee| callee as usize)
+}
+
+/// A postorder of the call graph, and which functions are called again while they are being visited.
+fn callees_first(graph: &[Vec<usize>]) -> (Vec<usize>, Vec<bool>) {
+    #[derive(Clone, Copy, PartialEq)]
+    enum Visit {
+        NotYet,
+        Open,
+        Done,
+    }
+    let (mut visits, mut is_recursive) = (vec![Visit::NotYet; graph.len()], vec![false; graph.len()]);
+    let mut order = Vec::new();
+    let mut stack: Vec<_> = (0..graph.len()).map(|function| (function, false)).collect();
+    while let Some((function, is_finished)) = stack.pop() {
+        match visits[function] {
+            _ if is_finished => {
+                visits[function] = Visit::Done;
+                order.push(function);
+            }
+            Visit::NotYet => {
+                visits[function] = Visit::Open;
+                stack.push((function, true));
+                stack.extend(graph[function].iter().map(|&callee| (callee, false)));
+            }
+            Visit::Open => is_recursive[function] = true,
+            Visit::Done => {}
+        }
+    }
+    (order, is_recursive)
+}
+
+/// Ends `current` with a jump into a copy of the callee, which returns to `rest`. Gives the id of `rest`.
+fn splice(
+    caller: &mut Function,
+    current: BlockId,
+    call: Inst,
+    mut rest: Block,
+    callee: &Function,
+    rules: &RuleSet,
+) -> BlockId {
+    let (rest_id, first_value, first_slot) =
+        (caller.blocks.len(), caller.types.len() as u32, caller.slots.len() as u64);
+    let first_block = rest_id + 1;
+    let before = &mut caller.blocks[current];
+    rest.exit = std::mem::replace(&mut before.exit, Exit::Jump(Edge { to: first_block, args: call.args }));
+    rest.exit_line = std::mem::replace(&mut before.exit_line, call.line);
+    caller.blocks.push(rest);
+    caller.types.extend(&callee.types);
+    caller.slots.extend(&callee.slots);
+    for mut block in callee.blocks.iter().cloned() {
+        let shift = |value: &mut Value| value.0 += first_value;
+        block.params.iter_mut().for_each(shift);
+        block.for_each_use_mut(shift);
+        for inst in &mut block.insts {
+            shift(&mut inst.result);
+            entities(inst, Entity::Slot, rules).for_each(|slot| *slot += first_slot);
+        }
+        block.exit.edges_mut().iter_mut().for_each(|edge| edge.to += first_block);
+        if let Exit::Return(args) = block.exit {
+            block.exit = Exit::Jump(Edge { to: rest_id, args });
+        }
+        caller.blocks.push(block);
+    }
+    rest_id
+}
+
+/// Drops the internal and external functions that no kernel or visible function leads to.
+pub fn remove_unused_functions(module: &mut Module, rules: &RuleSet) {
+    let is_root = |function: &Function| matches!(function.linkage, Linkage::Kernel | Linkage::Visible);
+    let mut pending: Vec<_> = (0..module.functions.len()).filter(|&index| is_root(&module.functions[index])).collect();
+    if pending.len() == module.functions.len() {
+        return;
+    }
+    let mut is_used = vec![false; module.functions.len()];
+    while let Some(index) = pending.pop() {
+        if !std::mem::replace(&mut is_used[index], true) {
+            pending.extend(callees(&mut module.functions[index], rules));
+        }
+    }
+    let new_indices: Vec<u64> =
+        is_used.iter().scan(0, |kept, &used| Some(std::mem::replace(kept, *kept + u64::from(used)))).collect();
+    let mut is_used = is_used.into_iter();
+    module.functions.retain(|_| is_used.next() == Some(true));
+    for inst in module.functions.iter_mut().flat_map(|function| &mut function.blocks).flat_map(|block| &mut block.insts)
+    {
+        entities(inst, Entity::Function, rules).for_each(|index| *index = new_indices[*index as usize]);
+    }
+}

@@ -1,0 +1,108 @@
+//! One phase: a function goes into a fresh e-graph, meets the rules, and the cheapest form comes out.
+//!
+//! Control flow stays outside the graph, as a skeleton of blocks that hold chains of effects. Each node is rewritten
+//! once, when it is inserted, and so are the nodes that its rules make.
+
+mod extract;
+mod graph;
+mod interpret;
+mod known_bits;
+mod place;
+mod rewriter;
+mod skeleton;
+
+use std::rc::Rc;
+
+use isleta_dsl::{Phase, RuleSet, Word};
+
+use crate::cfg::Cfg;
+use crate::error::{Error, ErrorKind};
+use crate::ir::{Function, Module};
+use crate::trace::Trace;
+use graph::Alignments;
+use rewriter::Rewriter;
+
+/// What every phase and pass is given.
+pub struct Context<'a> {
+    /// The rules.
+    pub rules: &'a RuleSet,
+    /// Whether the target has the feature that an operation `needs`.
+    pub supports: &'a dyn Fn(&str) -> bool,
+    /// How much work an optional phase may do.
+    pub budget: Budget,
+    /// Where to record what the rules do, if anywhere.
+    pub trace: Option<&'a mut Trace>,
+}
+
+/// The work that one instruction may cause in an optional phase. When it is spent, rewriting stops there.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    /// Nodes that rules make.
+    pub nodes: u32,
+    /// Steps of matching.
+    pub steps: u32,
+    /// Rewrites of the results of rewrites.
+    pub depth: u32,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { nodes: 200, steps: 20_000, depth: 16 }
+    }
+}
+
+impl Budget {
+    /// A required phase is never cut short. This is only to catch rules that loop.
+    const REQUIRED: Self = Self { nodes: 20_000, steps: 2_000_000, depth: 64 };
+}
+
+/// Runs a phase on every function of a module that has passed [`crate::ir::check`].
+pub fn run_phase(module: &mut Module, phase: &Phase, context: &mut Context<'_>) -> Result<(), Error> {
+    let data: Rc<[_]> = module.data.iter().map(|data| data.layout).collect();
+    for function in module.functions.iter_mut().filter(|function| !function.blocks.is_empty()) {
+        let alignments = Alignments { slots: function.slots.clone(), data: data.clone() };
+        if rewrite_function(function, alignments, phase, context)? {
+            crate::passes::tidy(function);
+        }
+    }
+    Ok(())
+}
+
+/// Gives whether a branch was decided, which leaves blocks to clean up.
+fn rewrite_function(
+    function: &mut Function,
+    alignments: Alignments,
+    phase: &Phase,
+    context: &mut Context<'_>,
+) -> Result<bool, Error> {
+    let cfg = Cfg::new(function);
+    let mut rewriter = Rewriter::new(context, Some(phase), alignments);
+    let skeleton = skeleton::insert(function, &cfg, &mut rewriter)?;
+    if phase.saturates {
+        rewriter.saturate()?;
+    }
+    let (graph, record) = rewriter.finish();
+    skeleton.check_chains(&graph)?;
+    let choices =
+        extract::extract(&graph, &skeleton, &cfg, phase.lowers).map_err(|node| graph.no_lowering(node, function))?;
+    let outputs = place::rebuild(function, &graph, &skeleton, &choices, &cfg);
+    if let (Some(trace), Some(mut record)) = (&mut context.trace, record) {
+        (record.phase, record.function) = (phase.term.name.clone(), function.name.clone());
+        record.outputs = outputs.into_iter().map(|(value, node)| (value, node.into())).collect();
+        trace.phases.push(record);
+    }
+    Ok(skeleton.has_decided_branch)
+}
+
+/// Asks a policy: a helper from numbers to a truth value. The answer is no unless a rule says yes.
+pub(crate) fn ask(context: &mut Context<'_>, name: &str, arguments: &[u64], line: u32) -> Result<bool, Error> {
+    let Some(helper) = context.rules.find_helper(name) else { return Ok(false) };
+    let expected = arguments.iter().map(|_| "u64").chain(["bool"]);
+    if !context.rules.helper(helper).signature.iter().eq(expected) {
+        let message = format!("`{name}` must take {} arguments of type u64, and give a bool", arguments.len());
+        return Err(Error::new(ErrorKind::Rules, line, message));
+    }
+    let words: Vec<Word> = arguments.iter().map(|&argument| argument.into()).collect();
+    let answer = Rewriter::new(context, None, Alignments::default()).ask(helper, &words, line)?;
+    Ok(answer == Some(1))
+}

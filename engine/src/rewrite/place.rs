@@ -1,0 +1,107 @@
+//! Gives each chosen node a block, and writes the function back.
+//!
+//! A pure node goes to the latest block that dominates all its uses, and from there out of every loop in which it is
+//! invariant. Within its block it stands just before its first use. Effects stay where they are.
+
+use egg::Id;
+
+use super::extract::Choices;
+use super::graph::Graph;
+use super::skeleton::Skeleton;
+use crate::cfg::Cfg;
+use crate::ir::{Block, BlockId, Function, Inst, Value};
+
+/// Replaces the function's body. Gives the node that each new instruction came from.
+pub fn rebuild(
+    function: &mut Function,
+    graph: &Graph<'_>,
+    skeleton: &Skeleton,
+    choices: &Choices,
+    cfg: &Cfg,
+) -> Vec<(Value, Id)> {
+    let residents = assign_blocks(graph, skeleton, choices, cfg, function.blocks.len());
+    let old_blocks = std::mem::take(&mut function.blocks);
+    function.blocks.resize_with(old_blocks.len(), Block::default);
+    function.types.clear();
+    let mut writer =
+        Writer { function, graph, choices, values: vec![None; graph.len()], origins: Vec::new(), stack: Vec::new() };
+    for source in &skeleton.blocks {
+        let params = source.params.iter().map(|&param| writer.define(param)).collect();
+        let mut insts = Vec::with_capacity(source.effects.len() + residents[source.id].len());
+        for &node in source.effects.iter().chain(residents[source.id].iter().rev()) {
+            writer.write(node, &mut insts);
+        }
+        let mut exit = source.exit.clone();
+        exit.for_each_use_mut(|value| *value = writer.write(choices.node(graph, skeleton.class(*value)), &mut insts));
+        writer.function.blocks[source.id] = Block { params, insts, exit, exit_line: old_blocks[source.id].exit_line };
+    }
+    writer.origins
+}
+
+/// The pure nodes of each block, users first.
+fn assign_blocks(graph: &Graph<'_>, skeleton: &Skeleton, choices: &Choices, cfg: &Cfg, blocks: usize) -> Vec<Vec<Id>> {
+    let mut latest: Vec<Option<BlockId>> = vec![None; graph.len()];
+    let note_use = |latest: &mut [Option<BlockId>], class: Id, block: BlockId| {
+        let entry = &mut latest[usize::from(choices.node(graph, class))];
+        *entry = Some(entry.map_or(block, |other| cfg.common_dominator(other, block)));
+    };
+    for block in &skeleton.blocks {
+        skeleton.uses(block, graph).for_each(|class| note_use(&mut latest, class, block.id));
+    }
+    let mut residents = vec![Vec::new(); blocks];
+    for &node in choices.order.iter().rev() {
+        let Some(mut block) = latest[usize::from(node)] else { continue };
+        let earliest = skeleton.homes[graph.class(node).scope as usize];
+        while let Some(header) = cfg.headers(block).next().filter(|&header| !cfg.dominates(header, earliest)) {
+            block = cfg.dominator(header);
+        }
+        residents[block].push(node);
+        graph.node(node).values().iter().for_each(|&operand| note_use(&mut latest, operand, block));
+    }
+    residents
+}
+
+struct Writer<'a, 'g> {
+    function: &'a mut Function,
+    graph: &'a Graph<'g>,
+    choices: &'a Choices,
+    /// By node: the value that holds it, once it is written.
+    values: Vec<Option<Value>>,
+    origins: Vec<(Value, Id)>,
+    stack: Vec<Id>,
+}
+
+impl Writer<'_, '_> {
+    fn define(&mut self, node: Id) -> Value {
+        let value = self.function.new_value(self.graph.ty(node));
+        self.values[usize::from(node)] = Some(value);
+        value
+    }
+
+    /// Writes a node after those of its operands that are still missing, which all belong to this block.
+    fn write(&mut self, root: Id, insts: &mut Vec<Inst>) -> Value {
+        loop {
+            if let Some(value) = self.values[usize::from(root)] {
+                return value;
+            }
+            let id = self.stack.last().copied().unwrap_or(root);
+            let node = self.graph.node(id);
+            let operands = node.values().iter().map(|&class| self.choices.node(self.graph, class));
+            match operands.map(|operand| self.values[usize::from(operand)].ok_or(operand)).collect() {
+                Err(missing) => self.stack.push(missing),
+                Ok(args) => {
+                    self.stack.pop();
+                    let (result, line) = (self.define(id), self.graph.line(id));
+                    insts.extend(node.op().map(|op| Inst {
+                        result,
+                        op,
+                        immediates: node.immediates.clone(),
+                        args,
+                        line,
+                    }));
+                    self.origins.push((result, id));
+                }
+            }
+        }
+    }
+}

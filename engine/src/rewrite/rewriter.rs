@@ -1,0 +1,324 @@
+//! Adds nodes to the graph, and decides what becomes of a node and the results of its rules.
+//!
+//! - An effect is replaced by the result of its first rule, since a chain has no room for alternatives.
+//! - A result marked with `subsume` replaces too, and so does one that is available earlier.
+//! - In a phase that lowers, any other result is an alternative: it may refine the original, so they are not equal.
+//! - Otherwise the two join one class.
+
+use egg::Id;
+use isleta_dsl::{HelperId, OpId, Phase, RuleId, Type, TypeArgs, Word, mask};
+
+use super::graph::{Alignments, Graph, Ids, Kind, Node, Point};
+use super::interpret::{Handle, Machine, Stop};
+use super::known_bits::KnownBits;
+use super::{Budget, Context};
+use crate::error::{Error, ErrorKind};
+use crate::ir::{Immediates, Inst, Value};
+use crate::trace::{NodeTrace, PhaseTrace, Rewrite, RewriteKind};
+
+/// How often a saturating phase goes over its graph.
+const MAX_ROUNDS: usize = 30;
+
+pub struct Rewriter<'a, 'c> {
+    pub graph: Graph<'c>,
+    pub(super) context: &'a mut Context<'c>,
+    pub(super) machine: Machine,
+    phase: Option<&'a Phase>,
+    /// What the current instruction may still spend.
+    pub(super) left: Budget,
+    line: u32,
+    /// The phase's rule that is being applied.
+    pub(super) rule: Option<RuleId>,
+    /// By node: what took its place.
+    replacements: Vec<Option<Id>>,
+    /// The current block's effects, and the token after the last.
+    chain: Vec<Id>,
+    token: Id,
+    /// Whether the node being rewritten is an effect, whose rules may make others.
+    may_add_effects: bool,
+    block_start: Point,
+    points: Point,
+    record: Option<PhaseTrace>,
+}
+
+impl<'a, 'c> Rewriter<'a, 'c> {
+    pub fn new(context: &'a mut Context<'c>, phase: Option<&'a Phase>, alignments: Alignments) -> Self {
+        Self {
+            graph: Graph::new(context.rules, alignments),
+            record: context.trace.as_ref().map(|_| PhaseTrace::default()),
+            left: Budget::REQUIRED,
+            context,
+            machine: Machine::default(),
+            phase,
+            line: 0,
+            rule: None,
+            replacements: Vec::new(),
+            chain: Vec::new(),
+            token: Id::default(),
+            may_add_effects: false,
+            block_start: 0,
+            points: 0,
+        }
+    }
+
+    pub fn finish(self) -> (Graph<'c>, Option<PhaseTrace>) {
+        (self.graph, self.record)
+    }
+
+    /// Gives the block's first token.
+    pub fn start_block(&mut self) -> Id {
+        self.block_start = self.new_point();
+        self.token = self.add_plain(Kind::Leaf(self.block_start), Type::TOKEN, &[], &[]);
+        self.token
+    }
+
+    /// The block's effects, and the number of points so far.
+    pub fn end_block(&mut self) -> (Vec<Id>, usize) {
+        (std::mem::take(&mut self.chain), self.points as usize)
+    }
+
+    pub fn add_param(&mut self, param: Value, ty: Type, known: KnownBits) -> Id {
+        let id = self.add_plain(Kind::Leaf(self.block_start), ty, &[param.0.into()], &[]);
+        let class = self.graph.class_mut(id);
+        class.known = class.known.with(known);
+        self.record_input(param, id)
+    }
+
+    /// Inserts and rewrites one instruction of the function.
+    pub fn insert(&mut self, inst: &Inst, ty: Type, mut args: Ids) -> Result<Id, Error> {
+        self.start_work(inst.line);
+        if self.graph.rules().op(inst.op).is_effect {
+            args.push(self.token);
+        }
+        match self.add(inst.op, ty, inst.immediates.clone(), args) {
+            Ok(handle) => Ok(self.record_input(inst.result, handle.id)),
+            Err(stop) => Err(self.error(stop)),
+        }
+    }
+
+    /// Calls a helper from outside any rule.
+    pub fn ask(&mut self, helper: HelperId, arguments: &[Word], line: u32) -> Result<Option<Word>, Error> {
+        self.line = line;
+        match self.call_with(helper, arguments) {
+            Ok(answer) => Ok(Some(answer)),
+            Err(Stop::NoMatch) => Ok(None),
+            Err(stop) => Err(self.error(stop)),
+        }
+    }
+
+    fn start_work(&mut self, line: u32) {
+        (self.line, self.may_add_effects) = (line, true);
+        self.left = if self.is_required() { Budget::REQUIRED } else { self.context.budget };
+    }
+
+    fn is_required(&self) -> bool {
+        self.phase.is_none_or(|phase| phase.is_required)
+    }
+
+    fn new_point(&mut self) -> Point {
+        self.points += 1;
+        self.points - 1
+    }
+
+    fn add_plain(&mut self, kind: Kind, ty: Type, immediates: &[u64], operands: &[Id]) -> Id {
+        self.add_node(Node { kind, ty, immediates: immediates.into(), operands: operands.into() }, None).0
+    }
+
+    fn add_node(&mut self, node: Node, types: Option<TypeArgs>) -> (Id, bool) {
+        let (id, is_new) = self.graph.add(node, types, self.line);
+        if is_new {
+            self.replacements.push(None);
+            if let Some(record) = &mut self.record {
+                let node = self.graph.node(id);
+                let (immediates, operands) =
+                    (node.immediates.to_vec(), node.operands.iter().map(|&id| id.into()).collect());
+                record.nodes.push(NodeTrace {
+                    op: node.op(),
+                    ty: node.ty,
+                    immediates,
+                    operands,
+                    rule: self.rule,
+                    line: self.line,
+                });
+            }
+        }
+        (id, is_new)
+    }
+
+    fn record_input(&mut self, value: Value, id: Id) -> Id {
+        if let Some(record) = &mut self.record {
+            record.inputs.push((value, id.into()));
+        }
+        id
+    }
+
+    /// Makes a node and rewrites it. An effect's token comes last among `operands`.
+    pub(super) fn add(&mut self, op_id: OpId, ty: Type, immediates: Immediates, operands: Ids) -> Result<Handle, Stop> {
+        let op = self.graph.rules().op(op_id);
+        let kind = if op.is_effect { Kind::Effect(op_id, self.new_point()) } else { Kind::Pure(op_id) };
+        let mut node = Node { kind, ty, immediates, operands };
+        let Some(types) = op.instantiate(ty, node.values().iter().map(|&value| self.graph.ty(value))) else {
+            return Err(self.misbehaved(&format!(
+                "makes {}, but it is {}",
+                self.graph.describe(&node),
+                op.signature()
+            )));
+        };
+        if op.is_effect && !(self.may_add_effects && node.operands.last() == Some(&self.token)) {
+            return Err(
+                self.misbehaved("forks the chain of memory tokens: each effect must take the token of the one before")
+            );
+        }
+        node.operands.iter_mut().for_each(|operand| *operand = self.graph.find(*operand));
+        if op.is_constant {
+            node.immediates[0] &= mask(ty.lane_bits()) as u64;
+        }
+        if op.is_commutative && self.operand_rank(node.operands[0]) > self.operand_rank(node.operands[1]) {
+            node.operands.swap(0, 1);
+            op.mirror(&mut node.immediates);
+        }
+        let (id, is_new) = self.add_node(node, Some(types));
+        if !is_new {
+            return Ok(Handle::of(self.replacements[usize::from(id)].unwrap_or(id)));
+        }
+        let outer = std::mem::replace(&mut self.may_add_effects, op.is_effect);
+        let replacement = self.rewrite(id, false);
+        self.may_add_effects = outer;
+        let replacement = replacement?;
+        self.replacements[usize::from(id)] = replacement;
+        if op.is_effect && replacement.is_none() {
+            self.chain.push(id);
+            self.token = if ty == Type::TOKEN { id } else { self.add_plain(Kind::After, Type::TOKEN, &[], &[id]) };
+        }
+        Ok(Handle { token: op.is_effect.then_some(self.token), ..Handle::of(replacement.unwrap_or(id)) })
+    }
+
+    /// Commutative operands are kept in one order, constants last, so that both orders are one node.
+    fn operand_rank(&self, id: Id) -> (bool, Id) {
+        (self.graph.operation(id).is_some_and(|(op, _)| op.is_constant), id)
+    }
+
+    /// Applies the rules that match, and gives what replaces the node, if anything does.
+    /// A node that `has_users` already cannot be replaced.
+    fn rewrite(&mut self, id: Id, has_users: bool) -> Result<Option<Id>, Stop> {
+        let Some(phase) = self.phase else { return Ok(None) };
+        let outcome = match self.left.depth.checked_sub(1) {
+            Some(depth) => {
+                self.left.depth = depth;
+                let mark = self.machine.mark();
+                let outcome = self.apply_rules(phase, id, has_users);
+                self.machine.release(mark);
+                self.left.depth += 1;
+                outcome
+            }
+            None => Err(Stop::Spent(self.rule)),
+        };
+        match outcome {
+            Err(Stop::Spent(_)) if !phase.is_required => Ok(None),
+            outcome => outcome,
+        }
+    }
+
+    fn apply_rules(&mut self, phase: &'a Phase, id: Id, has_users: bool) -> Result<Option<Id>, Stop> {
+        let frame = self.machine.push_frame(&[Handle::of(id).into()]);
+        for index in self.find_matches(&phase.term, frame)? {
+            let (rule, frame) = self.machine.matched(index);
+            let (chain_length, token, outer) = (self.chain.len(), self.token, self.rule.replace(rule));
+            let result = self.evaluate(&self.graph.rules().rule(rule).result, frame);
+            let kind =
+                result.and_then(|word| Ok((Handle::from(word).id, self.judge(phase, id, word.into(), has_users)?)));
+            self.rule = outer;
+            let (result, kind) = match kind {
+                Ok(outcome) => outcome,
+                Err(stop) => {
+                    self.chain.truncate(chain_length);
+                    self.token = token;
+                    if matches!(stop, Stop::NoMatch) { continue } else { return Err(stop) }
+                }
+            };
+            self.record_application(rule);
+            if let Some(record) = &mut self.record {
+                record.rewrites.push(Rewrite { rule, from: id.into(), to: result.into(), kind });
+            }
+            match kind {
+                RewriteKind::Replacement => return Ok(Some(result)),
+                RewriteKind::Union => _ = self.graph.union(id, result),
+                RewriteKind::Alternative => self.graph.class_mut(id).alternatives.push(result),
+            }
+        }
+        Ok(None)
+    }
+
+    /// What becomes of a node and a rule's result. A result that adds nothing counts as no match.
+    fn judge(&self, phase: &Phase, id: Id, result: Handle, has_users: bool) -> Result<RewriteKind, Stop> {
+        let (graph, original) = (&self.graph, self.graph.node(id));
+        if graph.find(id) == graph.find(result.id) || graph.class(id).alternatives.contains(&result.id) {
+            return Err(Stop::NoMatch);
+        }
+        if original.ty != graph.ty(result.id) {
+            return Err(self.misbehaved(&format!("gives {} for a value of type {}", graph.ty(result.id), original.ty)));
+        }
+        if original.ty == Type::TOKEN && result.id != self.token {
+            return Err(self.misbehaved("drops effects: its result must be the token after the last one"));
+        }
+        if original.is_pinned() {
+            return Ok(RewriteKind::Replacement);
+        }
+        let cannot_join = || graph.node(result.id).is_pinned() || graph.class(result.id).scope != graph.class(id).scope;
+        Ok(match result.replaces || (!phase.lowers && cannot_join()) {
+            true if !has_users => RewriteKind::Replacement,
+            false if !phase.lowers => RewriteKind::Union,
+            _ => RewriteKind::Alternative,
+        })
+    }
+
+    pub(super) fn record_application(&mut self, rule: RuleId) {
+        if let Some(trace) = &mut self.context.trace {
+            trace.applied.push(rule);
+        }
+    }
+
+    /// Matches all pure classes again until a round adds nothing, or the function's share of nodes is used up.
+    pub fn saturate(&mut self) -> Result<(), Error> {
+        let limit = self.graph.len().saturating_add(10 * self.context.budget.nodes as usize).saturating_mul(8);
+        let classes =
+            |graph: &Graph<'_>| (0..graph.len()).map(Id::from).filter(|&id| graph.find(id) == id).collect::<Vec<_>>();
+        let mut before = (0, 0);
+        for _ in 0..MAX_ROUNDS {
+            self.graph.rebuild();
+            let classes = classes(&self.graph);
+            if std::mem::replace(&mut before, (self.graph.len(), classes.len())) == before {
+                break;
+            }
+            for id in classes {
+                if !self.graph.node(id).is_pinned() && self.graph.len() < limit {
+                    self.start_work(self.graph.line(id));
+                    self.may_add_effects = false;
+                    self.rewrite(id, true).map_err(|stop| self.error(stop))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn blame(&self, rule: Option<RuleId>) -> String {
+        let rule = rule.map(|rule| self.graph.rules().rule(rule));
+        rule.map_or("a rule".to_owned(), |rule| format!("rule `{}` ({}:{})", rule.name, rule.file, rule.line))
+    }
+
+    /// The error for something that the current rule did.
+    pub(super) fn misbehaved(&self, what: &str) -> Stop {
+        Stop::Error(Box::new(Error::new(ErrorKind::Rules, self.line, format!("{} {what}", self.blame(self.rule)))))
+    }
+
+    fn error(&self, stop: Stop) -> Error {
+        let rule = match stop {
+            Stop::Error(error) => return *error,
+            Stop::Spent(rule) => rule,
+            Stop::NoMatch => None,
+        };
+        let help = "its result matches again, or a helper recurses without end; `--disable` turns a rule off";
+        Error::new(ErrorKind::Rules, self.line, format!("{} never finishes rewriting this", self.blame(rule)))
+            .with_help(help.to_owned())
+    }
+}

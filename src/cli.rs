@@ -1,0 +1,110 @@
+//! The command line. Results go to standard output and diagnostics to standard error.
+//!
+//! The exit status is 0 for success, 1 for bad input or a finding, and 2 for bad usage.
+
+mod array;
+mod compile;
+mod files;
+mod literal;
+mod npy;
+mod report;
+mod run;
+mod test;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+use isleta::{Arch, Compiler, Rules};
+use serde_json::json;
+
+use report::{Failure, Reporter};
+
+/// Compiles Cranelift IR to NVIDIA PTX with rewrite rules.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Report as one JSON object on standard output
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Compile CLIF or IR text to PTX
+    Compile(compile::Options),
+    /// Launch a kernel from CLIF, IR or PTX, on the simulator or a GPU
+    Run(run::Options),
+    /// Check the `; run:`, `; require:` and `; forbid:` lines of CLIF files
+    Test(test::Options),
+    /// Check rule files: syntax, types and lints
+    Check {
+        /// The rule files
+        #[arg(required = true, value_name = "FILE.isle")]
+        files: Vec<PathBuf>,
+        #[command(flatten)]
+        rules: RuleOptions,
+    },
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Rules")]
+struct RuleOptions {
+    /// Add the rules of a file; may be repeated
+    #[arg(long = "rules", value_name = "FILE")]
+    rule_files: Vec<PathBuf>,
+    /// Turn a rule off; may be repeated
+    #[arg(long, value_name = "RULE")]
+    disable: Vec<String>,
+    /// Use only the given files, without even the prelude
+    #[arg(long)]
+    no_builtins: bool,
+}
+
+#[derive(Args)]
+struct CompilerOptions {
+    /// The GPU architecture, from sm_75 to sm_120
+    #[arg(long, default_value_t)]
+    arch: Arch,
+    #[command(flatten)]
+    rules: RuleOptions,
+}
+
+impl RuleOptions {
+    fn load(&self, more_files: &[PathBuf], reporter: &mut Reporter) -> Result<Rules, Failure> {
+        let sources = self
+            .rule_files
+            .iter()
+            .chain(more_files)
+            .map(|path| files::read_source(path))
+            .collect::<Result<Vec<_>, _>>()?;
+        let mut rules = if self.no_builtins { Rules::only_files(&sources) } else { Rules::with_files(&sources) }?;
+        reporter.diagnose(rules.warnings());
+        self.disable.iter().try_for_each(|name| rules.disable(name))?;
+        Ok(rules)
+    }
+}
+
+impl CompilerOptions {
+    fn compiler(&self, reporter: &mut Reporter) -> Result<Compiler, Failure> {
+        Ok(Compiler::with_rules(self.rules.load(&[], reporter)?).for_arch(self.arch))
+    }
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let mut reporter = Reporter::new(cli.json);
+    let outcome = match &cli.command {
+        Command::Compile(options) => compile::compile(options, &mut reporter),
+        Command::Run(options) => run::run(options, &mut reporter),
+        Command::Test(options) => test::test(options, &mut reporter),
+        Command::Check { files, rules } => rules.load(files, &mut reporter).map(|rules| {
+            let (count, warnings) = (rules.names().count(), rules.warnings().len());
+            reporter
+                .result(|| format!("ok: {count} rules in all, {warnings} warnings\n"), || json!({ "rules": count }));
+        }),
+    };
+    reporter.finish(outcome)
+}

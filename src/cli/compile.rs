@@ -1,0 +1,58 @@
+//! `isleta compile`
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use serde_json::json;
+
+use super::report::{Failure, Reporter};
+use super::{CompilerOptions, files};
+
+#[derive(Args)]
+pub struct Options {
+    /// CLIF or IR text; `-` is standard input
+    file: PathBuf,
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// What to write [default: ptx, or ir with --after]
+    #[arg(long, value_enum)]
+    emit: Option<Emit>,
+    /// The stage after which IR is written: import, inline, simplify, abi, legalize or lower [default: simplify]
+    #[arg(long, value_name = "STAGE")]
+    after: Option<String>,
+    #[command(flatten)]
+    compiler: CompilerOptions,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Emit {
+    Ir,
+    Ptx,
+}
+
+pub fn compile(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
+    let stage = match (options.emit, options.after.as_deref()) {
+        (Some(Emit::Ptx), Some(_)) => {
+            clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, "--after goes with --emit ir\n").exit()
+        }
+        (Some(Emit::Ir), None) => Some("simplify"),
+        (_, stage) => stage,
+    };
+    let compiler = options.compiler.compiler(reporter)?;
+    let source = files::read_source(&options.file)?;
+    let (kind, text) = match stage {
+        Some(stage) => ("ir", compiler.ir_after(&source, stage)?),
+        None => ("ptx", compiler.compile(&source)?.text().to_owned()),
+    };
+    match options.output.as_deref().filter(|path| path.as_os_str() != "-") {
+        Some(path) => {
+            let inputs = options.compiler.rules.rule_files.iter().chain([&options.file]);
+            files::check_apart(path, inputs.map(PathBuf::as_path))?;
+            files::write(path, text.as_bytes())?;
+            reporter.result(String::new, || json!({ "output": path.to_string_lossy() }));
+        }
+        None => reporter.result(|| text.clone(), || json!({ kind: text })),
+    }
+    Ok(())
+}

@@ -1,0 +1,81 @@
+//! Reading inputs, and writing outputs whole or not at all.
+
+use std::fs;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use isleta::{Diagnostic, Source};
+
+use super::report::Failure;
+
+/// Spans count bytes in 32 bits, and no real program comes near.
+const MAX_TEXT_BYTES: u64 = 1 << 28;
+
+pub fn cannot(action: &str, path: &Path, reason: impl std::fmt::Display) -> Failure {
+    format!("cannot {action} {}: {reason}", path.display()).into()
+}
+
+/// Reads a text file. `-` is standard input.
+pub fn read_source(path: &Path) -> Result<Source, Failure> {
+    let mut bytes = Vec::new();
+    let mut read_all = |reader: &mut dyn Read| reader.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes);
+    let (name, outcome) = match path.to_str() {
+        Some("-") => ("<stdin>".to_owned(), read_all(&mut io::stdin())),
+        _ => (path.display().to_string(), fs::File::open(path).and_then(|mut file| read_all(&mut file))),
+    };
+    if outcome.map_err(|error| cannot("read", path, error))? as u64 > MAX_TEXT_BYTES {
+        return Err(cannot("read", path, format!("it is past the limit of {} MiB", MAX_TEXT_BYTES >> 20)));
+    }
+    if matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+        return Err(cannot("read", path, "it is UTF-16; save it as UTF-8"));
+    }
+    String::from_utf8(bytes).map(|text| Source::new(&name, text)).map_err(|error| {
+        let at = error.utf8_error().valid_up_to();
+        let place = Source::new(name, String::from_utf8_lossy(error.as_bytes())).locate(at..at);
+        Diagnostic::error("this is not UTF-8 text").at(place).with_help("save the file as UTF-8").into()
+    })
+}
+
+/// The files with this extension at or below a path, in a fixed order. A file that is named outright always counts.
+pub fn find(path: &Path, extension: &str, found: &mut Vec<PathBuf>) -> Result<(), Failure> {
+    if !path.is_dir() {
+        found.push(path.to_owned());
+        return Ok(());
+    }
+    let entries =
+        fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>());
+    let mut entries = entries.map_err(|error| cannot("read", path, error))?;
+    entries.sort();
+    // A link to a folder is not followed, since it may lead back here.
+    let is_wanted = |entry: &&PathBuf| {
+        if entry.is_dir() { !entry.is_symlink() } else { entry.extension().is_some_and(|e| e == extension) }
+    };
+    entries.iter().filter(is_wanted).try_for_each(|entry| find(entry, extension, found))
+}
+
+/// Refuses an output that is also an input.
+pub fn check_apart<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<(), Failure> {
+    let Ok(real) = output.canonicalize() else { return Ok(()) };
+    let is_input = inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == real));
+    if is_input { Err(cannot("write", output, "it is also an input")) } else { Ok(()) }
+}
+
+pub fn create_folder(path: &Path) -> Result<(), Failure> {
+    fs::create_dir_all(path).map_err(|error| cannot("create", path, error))
+}
+
+/// Writes beside the file and renames, so that a failure leaves the old file or none.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Failure> {
+    let attempt = || -> io::Result<()> {
+        // A device or a pipe cannot be replaced, and a link should stay a link.
+        if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
+            return fs::write(path, bytes);
+        }
+        let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let mut draft = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
+        draft.write_all(bytes)?;
+        draft.persist(target).map(drop).map_err(|error| error.error)
+    };
+    attempt().map_err(|error| cannot("write", path, error))
+}

@@ -1,0 +1,144 @@
+//! `isleta run`
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use isleta::{Diagnostic, FaultKind, Kernel, Launch, LaunchError, Parameter, Ptx, RunError, Source};
+use serde_json::json;
+
+use super::array::{Array, Kind};
+use super::report::{Failure, Reporter};
+use super::{CompilerOptions, files, literal, npy};
+
+#[derive(Args)]
+pub struct Options {
+    /// CLIF, IR or PTX text
+    file: PathBuf,
+    /// The kernel, if the file has several
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// The number of blocks
+    #[arg(long, value_name = "X[,Y,Z]", value_parser = dimensions)]
+    grid: [u32; 3],
+    /// The number of threads in a block
+    #[arg(long, value_name = "X[,Y,Z]", value_parser = dimensions)]
+    block: [u32; 3],
+    /// Write argument N to DIR/outN.npy instead of printing the buffers
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Run on the first GPU instead of the simulator
+    #[arg(long)]
+    gpu: bool,
+    /// A number, a .npy file, or a buffer: 'f32[1,2,3]', 'f32[8]' for zeros, 'f32[8]:1.5' for a fill
+    #[arg(value_name = "ARG", allow_negative_numbers = true)]
+    arguments: Vec<String>,
+    #[command(flatten)]
+    compiler: CompilerOptions,
+}
+
+fn dimensions(text: &str) -> Result<[u32; 3], String> {
+    let extents: Result<Vec<u32>, _> = text.split(',').map(|extent| extent.trim().parse()).collect();
+    match extents.as_deref() {
+        Ok(&[x]) => Ok([x, 1, 1]),
+        Ok(&[x, y]) => Ok([x, y, 1]),
+        Ok(&[x, y, z]) => Ok([x, y, z]),
+        _ => Err("expected up to three numbers, with commas between".into()),
+    }
+}
+
+pub fn run(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
+    let source = files::read_source(&options.file)?;
+    let is_ptx = source.text().lines().any(|line| line.trim_start().starts_with(".version"))
+        || options.file.extension().is_some_and(|extension| extension == "ptx");
+    let ptx =
+        if is_ptx { Ptx::from_text(source.text()) } else { options.compiler.compiler(reporter)?.compile(&source)? };
+    let explain = |error| explain(&error, &source, &ptx, is_ptx);
+    let kernel = match &options.kernel {
+        Some(name) => ptx.kernel(name.trim_start_matches('%')).map_err(explain)?,
+        None => only_kernel(ptx.kernels().map_err(explain)?)?,
+    };
+    if options.arguments.len() != kernel.params.len() {
+        return Err(format!(
+            "`{}` takes {} arguments, not {}",
+            kernel.name,
+            kernel.params.len(),
+            options.arguments.len()
+        )
+        .into());
+    }
+    let arrays = options.arguments.iter().zip(&kernel.params).enumerate().map(|(index, (text, &parameter))| {
+        read_argument(text, parameter).map_err(|reason| format!("argument {index} (`{text}`): {reason}"))
+    });
+    let mut arrays = arrays.collect::<Result<Vec<_>, _>>()?;
+    let outputs =
+        options.out.iter().flat_map(|folder| (0..arrays.len()).map(|index| folder.join(format!("out{index}.npy"))));
+    let outputs: Vec<_> = outputs.collect();
+    outputs.iter().try_for_each(|output| files::check_apart(output, options.arguments.iter().map(Path::new)))?;
+
+    let mut arguments: Vec<_> = arrays.iter_mut().map(Array::lend).collect();
+    let launch = if options.gpu { Ptx::run_on_gpu } else { Ptx::simulate };
+    launch(&ptx, &kernel.name, &Launch { grid: options.grid, block: options.block }, &mut arguments)
+        .map_err(explain)?;
+    arrays.iter_mut().zip(arguments).for_each(|(array, argument)| array.take_back(argument));
+
+    let Some(folder) = &options.out else {
+        print_buffers(&arrays, reporter);
+        return Ok(());
+    };
+    files::create_folder(folder)?;
+    for (array, path) in arrays.iter().zip(&outputs) {
+        files::write(path, &npy::encode(array).map_err(|error| files::cannot("write", path, error))?)?;
+    }
+    reporter.result(
+        String::new,
+        || json!({ "outputs": outputs.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>() }),
+    );
+    Ok(())
+}
+
+fn only_kernel(kernels: Vec<Kernel>) -> Result<Kernel, Diagnostic> {
+    <[Kernel; 1]>::try_from(kernels).map(|[only]| only).map_err(|kernels| {
+        let names: Vec<_> = kernels.iter().map(|kernel| kernel.name.as_str()).collect();
+        match names[..] {
+            [] => Diagnostic::error("the file has no kernel")
+                .with_help("declare one, as in `; gpu: kernel %name(ptr, i32)`"),
+            _ => Diagnostic::error("the file has several kernels")
+                .with_help(format!("give --kernel one of {}", names.join(", "))),
+        }
+    })
+}
+
+fn read_argument(text: &str, parameter: Parameter) -> Result<Array, String> {
+    let array = match Path::new(text).extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy")) {
+        true => npy::decode(&std::fs::read(text).map_err(|error| error.to_string())?)?,
+        false => literal::parse(text, parameter)?,
+    };
+    let is_float = array.is_scalar() && array.element.kind == Kind::Float;
+    if parameter.is_float && !is_float { Err("the parameter is a float".into()) } else { Ok(array) }
+}
+
+fn print_buffers(arrays: &[Array], reporter: &mut Reporter) {
+    let buffers = || arrays.iter().enumerate().filter(|(_, array)| !array.is_scalar());
+    let entry = |(index, array): (usize, &Array)| json!({ "argument": index, "type": array.element.to_string(), "shape": array.shape, "values": array.to_json() });
+    reporter.result(
+        || buffers().map(|(index, array)| format!("arg{index} = {array}\n")).collect(),
+        || json!({ "buffers": buffers().map(entry).collect::<Vec<_>>() }),
+    );
+}
+
+/// Shows the line to blame: the user's own if a trap names it, and otherwise the PTX's.
+fn explain(error: &RunError, source: &Source, ptx: &Ptx, is_ptx: bool) -> Diagnostic {
+    let compiled = Source::new(format!("PTX of {}", source.name()), ptx.text());
+    let ptx = if is_ptx { source } else { &compiled };
+    let diagnostic = Diagnostic::error(error.to_string());
+    match error {
+        RunError::Unreadable { line, message } => Diagnostic::error(message).at(ptx.locate_line(*line)),
+        RunError::Launch(LaunchError::Fault(fault)) => {
+            let note =
+                if let FaultKind::Trap { note } = &fault.kind { note.as_deref().filter(|_| !is_ptx) } else { None };
+            let source_line = note.and_then(|note| note.split_once(" at line ")?.1.parse().ok());
+            diagnostic.at(source_line.map_or_else(|| ptx.locate_line(fault.line), |line| source.locate_line(line)))
+        }
+        _ => diagnostic,
+    }
+}

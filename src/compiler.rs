@@ -1,0 +1,106 @@
+//! The compiler: rules and a target, applied to text or to functions in memory.
+
+use isleta_dsl::Source;
+use isleta_engine::ir;
+use isleta_engine::{Budget, Context, Trace};
+use isleta_ptx::Arch;
+
+use crate::error::Error;
+use crate::module::Module;
+use crate::pipeline;
+use crate::ptx::Ptx;
+use crate::rules::Rules;
+
+/// Compiles CLIF to PTX. It can be reused, and shared between threads.
+#[derive(Clone, Debug)]
+pub struct Compiler {
+    pub(crate) rules: Rules,
+    arch: Arch,
+}
+
+impl Default for Compiler {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Compiler {
+    /// A compiler with the built-in rules, for `sm_90`.
+    pub fn new() -> Self {
+        Self::with_rules(Rules::builtin())
+    }
+
+    /// A compiler with these rules, for `sm_90`.
+    pub fn with_rules(rules: Rules) -> Self {
+        Self { rules, arch: Arch::default() }
+    }
+
+    /// The same compiler for another architecture.
+    pub fn for_arch(self, arch: Arch) -> Self {
+        Self { arch, ..self }
+    }
+
+    /// Compiles CLIF text or IR text.
+    pub fn compile(&self, source: &Source) -> Result<Ptx, Error> {
+        let ptx = self.finish(self.read(source)?, None).map_err(|error| Error::locate([error], Some(source)))?;
+        Ok(Ptx::from_text(ptx))
+    }
+
+    /// Compiles functions that were built in memory.
+    pub fn compile_module(&self, module: &Module) -> Result<Ptx, Error> {
+        let imported = self.checked(module.program.import(&self.rules.set));
+        let ptx =
+            imported.and_then(|module| self.finish(module, None)).map_err(|error| Error::locate([error], None))?;
+        Ok(Ptx::from_text(ptx))
+    }
+
+    /// The names of the stages, in the order in which they run.
+    pub fn stages(&self) -> Vec<&str> {
+        pipeline::stages(&self.rules.set).into_iter().map(pipeline::Stage::name).collect()
+    }
+
+    /// Compiles up to the end of a stage, and gives IR text. Compiling that text goes on from there.
+    pub fn ir_after(&self, source: &Source, stage: &str) -> Result<String, Error> {
+        let mut module = self.read(source)?;
+        self.advance(&mut module, Some(stage), None).map_err(|error| Error::locate([error], Some(source)))?;
+        Ok(ir::print(&module, &self.rules.set))
+    }
+
+    fn read(&self, source: &Source) -> Result<ir::Module, Error> {
+        let module = if ir::is_ir_text(source.text()) {
+            ir::parse(source.text(), &self.rules.set)
+        } else {
+            let program = isleta_clif::parse(source.text()).map_err(|errors| Error::locate(errors, Some(source)))?;
+            self.checked(program.import(&self.rules.set))
+        };
+        module.map_err(|error| Error::locate([error], Some(source)))
+    }
+
+    pub(crate) fn checked(
+        &self,
+        module: Result<ir::Module, isleta_engine::Error>,
+    ) -> Result<ir::Module, isleta_engine::Error> {
+        module.and_then(|module| ir::check(&module, &self.rules.set).map(|()| module))
+    }
+
+    fn advance(
+        &self,
+        module: &mut ir::Module,
+        last: Option<&str>,
+        trace: Option<&mut Trace>,
+    ) -> Result<(), isleta_engine::Error> {
+        let supports = |feature: &str| self.arch.supports(feature);
+        let mut context = Context { rules: &self.rules.set, supports: &supports, budget: Budget::default(), trace };
+        pipeline::run(module, last, cfg!(debug_assertions) || self.rules.has_user_files, &mut context)
+    }
+
+    /// The PTX text of a checked module.
+    pub(crate) fn finish(
+        &self,
+        mut module: ir::Module,
+        trace: Option<&mut Trace>,
+    ) -> Result<String, isleta_engine::Error> {
+        self.advance(&mut module, None, trace)?;
+        isleta_ptx::print(&module, &self.rules.set, self.arch)
+    }
+}

@@ -1,0 +1,59 @@
+//! Why rules or a program were refused.
+
+use std::fmt;
+
+use isleta_dsl::{Diagnostic, Source};
+
+/// One or more located diagnostics. Its `Display` shows each with its line of source.
+#[derive(Clone, Debug)]
+pub struct Error {
+    kind: ErrorKind,
+    diagnostics: Vec<Diagnostic>,
+}
+
+/// Whose fault an [`Error`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The program, or the request, is malformed.
+    Invalid,
+    /// The program is valid, but part of it has no lowering.
+    Unsupported,
+    /// A rule file is malformed, or a rule misbehaved.
+    Rules,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, diagnostics: Vec<Diagnostic>) -> Self {
+        Self { kind, diagnostics }
+    }
+
+    /// Locates the engine's errors in the text that the program came from.
+    pub(crate) fn locate(errors: impl IntoIterator<Item = isleta_engine::Error>, source: Option<&Source>) -> Self {
+        let mut errors = errors.into_iter().peekable();
+        let kind = match errors.peek().map(|error| error.kind) {
+            Some(isleta_engine::ErrorKind::Unsupported) => ErrorKind::Unsupported,
+            Some(isleta_engine::ErrorKind::Rules) => ErrorKind::Rules,
+            Some(isleta_engine::ErrorKind::Invalid) | None => ErrorKind::Invalid,
+        };
+        Self::new(kind, errors.map(|error| error.diagnostic(source)).collect())
+    }
+
+    /// Whose fault it is.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// Everything that was found, in the order of the input.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.diagnostics
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.diagnostics.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n\n"))
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,68 @@
+//! Rule sets: the built-in one, alone or with a user's files.
+
+use std::sync::{Arc, LazyLock};
+
+use isleta_dsl::{Diagnostic, RuleSet, Source};
+
+use crate::error::{Error, ErrorKind};
+
+const WRITTEN_BY_BUILD: &str = "the build script writes this with the same code that reads it";
+
+static BUILTIN: LazyLock<Arc<RuleSet>> = LazyLock::new(|| {
+    Arc::new(postcard::from_bytes(include_bytes!(concat!(env!("OUT_DIR"), "/rules.bin"))).expect(WRITTEN_BY_BUILD))
+});
+
+fn builtin_sources() -> Vec<Source> {
+    let files: Vec<(&str, &str)> =
+        postcard::from_bytes(include_bytes!(concat!(env!("OUT_DIR"), "/rule_files.bin"))).expect(WRITTEN_BY_BUILD);
+    files.into_iter().map(|(name, text)| Source::new(name, text)).collect()
+}
+
+/// Checked and compiled rules. Cloning is cheap.
+#[derive(Clone, Debug)]
+pub struct Rules {
+    pub(crate) set: Arc<RuleSet>,
+    /// Some of them have not been through this project's tests.
+    pub(crate) has_user_files: bool,
+    warnings: Vec<Diagnostic>,
+}
+
+impl Rules {
+    /// The built-in rules, which were compiled with the library.
+    pub fn builtin() -> Self {
+        Self { set: BUILTIN.clone(), has_user_files: false, warnings: Vec::new() }
+    }
+
+    /// The built-in rules and those of these files, whose order does not matter.
+    pub fn with_files(files: &[Source]) -> Result<Self, Error> {
+        if files.is_empty() { Ok(Self::builtin()) } else { Self::load(&builtin_sources(), files) }
+    }
+
+    /// The rules of these files alone, without even the prelude.
+    pub fn only_files(files: &[Source]) -> Result<Self, Error> {
+        Self::load(&[], files)
+    }
+
+    fn load(builtin: &[Source], files: &[Source]) -> Result<Self, Error> {
+        let loaded =
+            isleta_dsl::load(builtin, files).map_err(|diagnostics| Error::new(ErrorKind::Rules, diagnostics))?;
+        Ok(Self { set: Arc::new(loaded.rules), has_user_files: true, warnings: loaded.warnings })
+    }
+
+    /// Turns off the rule with this name, or every copy that a family made of it.
+    pub fn disable(&mut self, name: &str) -> Result<(), Error> {
+        Arc::make_mut(&mut self.set)
+            .disable(name)
+            .map_err(|diagnostic| Error::new(ErrorKind::Invalid, vec![diagnostic]))
+    }
+
+    /// What was odd about the files, though not wrong.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
+    }
+
+    /// The names of all rules.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.set.rules().iter().map(|rule| rule.name.as_str())
+    }
+}

@@ -1,0 +1,301 @@
+//! Writes the instructions of one function by filling in their templates.
+
+use std::fmt::Write;
+
+use isleta_dsl::{Entity, ImmediateKind, Op, Piece, RuleSet, Type, TypeArgs};
+use isleta_engine::ir::{self, Function, Inst, Module, Value};
+use isleta_engine::{Error, ErrorKind};
+use smallvec::SmallVec;
+
+use super::declarations::{self, symbol_name};
+use super::registers::{Register, Registers};
+
+pub(super) type Printed<T = ()> = Result<T, Error>;
+
+/// The operations that have a role, later declarations first, so that a user's can take a built-in one's part.
+pub(super) struct Roles<'a>(Vec<&'a Op>);
+
+impl<'a> Roles<'a> {
+    pub fn new(rules: &'a RuleSet) -> Self {
+        let mut ops: Vec<_> = rules.ops().map(|(_, op)| op).filter(|op| op.role.is_some()).collect();
+        ops.reverse();
+        Self(ops)
+    }
+}
+
+/// A value as an instruction names it.
+#[derive(Clone)]
+pub(super) struct Operand {
+    pub ty: Type,
+    pub spelling: Spelling,
+}
+
+#[derive(Clone)]
+pub(super) enum Spelling {
+    Register(Register),
+    /// The text of an inline operation, and the registers that it mentions.
+    Inline(String, SmallVec<[Register; 2]>),
+}
+
+impl Operand {
+    pub fn reads(&self) -> &[Register] {
+        match &self.spelling {
+            Spelling::Register(register) => std::slice::from_ref(register),
+            Spelling::Inline(_, registers) => registers,
+        }
+    }
+}
+
+/// What the holes of a template are filled from.
+struct Filling<'a> {
+    op: &'a Op,
+    types: TypeArgs,
+    destination: Option<Register>,
+    immediates: &'a [u64],
+    operands: &'a [Operand],
+    context: &'a [(&'a str, &'a str)],
+}
+
+pub(super) struct Body<'a> {
+    module: &'a Module,
+    rules: &'a RuleSet,
+    roles: &'a Roles<'a>,
+    pub function: &'a Function,
+    /// The source line of what is being written.
+    pub line: u32,
+    pub code: String,
+    registers: Registers,
+    /// By value, once it is defined.
+    operands: Vec<Option<Operand>>,
+    is_slot_used: Vec<bool>,
+    /// Arguments wait for their call, so that nothing stands between them.
+    arguments: Vec<&'a Inst>,
+    is_in_call: bool,
+}
+
+impl<'a> Body<'a> {
+    pub fn new(module: &'a Module, rules: &'a RuleSet, roles: &'a Roles<'a>, function: &'a Function) -> Self {
+        Self {
+            module,
+            rules,
+            roles,
+            function,
+            line: function.line,
+            code: String::new(),
+            registers: Registers::default(),
+            operands: vec![None; function.types.len()],
+            is_slot_used: vec![false; function.slots.len()],
+            arguments: Vec::new(),
+            is_in_call: false,
+        }
+    }
+
+    pub fn write(mut self, out: &mut String) -> Printed {
+        self.write_blocks()?;
+        let start = out.len();
+        for (index, &slot) in self.function.slots.iter().enumerate().filter(|&(index, _)| self.is_slot_used[index]) {
+            _ = writeln!(out, "    {};", declarations::bytes("local", &format!("$slot{index}"), slot));
+        }
+        self.registers.declare(out);
+        *out += if out.len() > start { "\n" } else { "" };
+        *out += &self.code;
+        Ok(())
+    }
+
+    pub fn new_register(&mut self, ty: Type) -> Printed<Register> {
+        let message = || format!("no register can hold {ty} in `%{}`", self.function.name);
+        self.registers.allocate(ty).ok_or_else(|| Error::unsupported(self.line, message()))
+    }
+
+    /// A block parameter gets its register when it is first mentioned.
+    pub fn operand(&mut self, value: Value) -> Printed<Operand> {
+        match &self.operands[value.index()] {
+            Some(operand) => Ok(operand.clone()),
+            None => {
+                let ty = self.function.ty(value);
+                let operand = Operand { ty, spelling: Spelling::Register(self.new_register(ty)?) };
+                Ok(self.operands[value.index()].insert(operand).clone())
+            }
+        }
+    }
+
+    pub fn is_inline(&self, inst: &Inst) -> bool {
+        self.rules.op(inst.op).is_inline
+    }
+
+    pub fn write_insts(&mut self, insts: &'a [Inst]) -> Printed {
+        for inst in insts {
+            self.line = inst.line;
+            let role = self.rules.op(inst.op).role.as_deref();
+            if role != Some("call_result") {
+                self.end_call();
+            }
+            match role {
+                Some("argument") => self.arguments.push(inst),
+                Some("call") => self.write_call(inst)?,
+                _ => self.write_inst(inst, &[])?,
+            }
+        }
+        self.end_call();
+        if self.arguments.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::invalid(self.line, "an argument is passed to no call"))
+        }
+    }
+
+    /// Opens a scope that holds the call's parameters, and stays open for its results.
+    fn write_call(&mut self, call: &Inst) -> Printed {
+        let callee = call.immediates.first().and_then(|&index| self.module.functions.get(index as usize));
+        let callee = callee.ok_or_else(|| Error::invalid(self.line, "this call names no function"))?;
+        let result = declarations::result(callee, "$returned")?;
+        self.code += "    {\n";
+        self.is_in_call = true;
+        for declaration in declarations::params(callee, "$arg")?.iter().chain(&result) {
+            _ = writeln!(self.code, "        {declaration};");
+        }
+        std::mem::take(&mut self.arguments).into_iter().try_for_each(|argument| self.write_inst(argument, &[]))?;
+        let arguments: Vec<_> = (0..callee.params.len()).map(|index| format!("$arg{index}")).collect();
+        self.write_inst(
+            call,
+            &[("results", result.map_or("", |_| "($returned), ")), ("arguments", &arguments.join(", "))],
+        )
+    }
+
+    fn end_call(&mut self) {
+        if std::mem::take(&mut self.is_in_call) {
+            self.code += "    }\n";
+        }
+    }
+
+    fn write_inst(&mut self, inst: &Inst, context: &[(&str, &str)]) -> Printed {
+        let (op, ty) = (self.rules.op(inst.op), self.function.ty(inst.result));
+        let mut operands = inst.args.iter().map(|&arg| self.operand(arg)).collect::<Printed<SmallVec<[_; 3]>>>()?;
+        let types = op.instantiate(ty, operands.iter().map(|operand| operand.ty));
+        let (Some(types), Some(template)) = (types, &op.prints) else {
+            return Err(Error::unsupported(inst.line, format!("`{}` has not been lowered", op.name)));
+        };
+        self.load_registers(op, &mut operands)?;
+        let mut filling =
+            Filling { op, types, destination: None, immediates: &inst.immediates, operands: &operands, context };
+        if op.is_inline {
+            let spelling = match template.lines[0][..] {
+                [Piece::Value(only) | Piece::Register(only)] => operands[only].spelling.clone(),
+                ref pieces => {
+                    let mut text = String::new();
+                    self.fill(pieces, &filling, &mut text)?;
+                    Spelling::Inline(text, operands.iter().flat_map(Operand::reads).copied().collect())
+                }
+            };
+            self.operands[inst.result.index()] = Some(Operand { ty, spelling });
+            return Ok(());
+        }
+        if ty != Type::TOKEN {
+            filling.destination = self.operand(inst.result)?.reads().first().copied();
+        }
+        self.write_lines(&filling)
+    }
+
+    /// Writes the operation that has this role and fits these types.
+    pub fn write_role(
+        &mut self,
+        role: &str,
+        destination: Option<Register>,
+        operand: Option<Operand>,
+        context: &[(&str, &str)],
+    ) -> Printed {
+        let operand_type = operand.as_ref().map(|operand| operand.ty);
+        let result = destination.and(operand_type).unwrap_or(Type::TOKEN);
+        let mut candidates =
+            self.roles.0.iter().filter(|op| op.role.as_deref() == Some(role) && op.immediate_kinds().count() == 0);
+        let found = candidates
+            .find_map(|&op| Some((op, op.instantiate(result, operand_type).filter(|_| op.prints.is_some())?)));
+        let (op, types) = found.ok_or_else(|| {
+            let of = operand_type.map_or(String::new(), |ty| format!(" for {ty}"));
+            Error::new(ErrorKind::Rules, self.line, format!("no operation has the role `{role}`{of}"))
+        })?;
+        let mut operands = Vec::from_iter(operand);
+        if destination.is_none() {
+            self.load_registers(op, &mut operands)?;
+        }
+        self.write_lines(&Filling { op, types, destination, immediates: &[], operands: &operands, context })
+    }
+
+    /// Copies a value to a new register.
+    pub fn copy_aside(&mut self, operand: Operand) -> Printed<Operand> {
+        let (ty, register) = (operand.ty, self.new_register(operand.ty)?);
+        self.write_role("copy", Some(register), Some(operand), &[])?;
+        Ok(Operand { ty, spelling: Spelling::Register(register) })
+    }
+
+    /// Moves inline operands to registers where the template asks for one.
+    fn load_registers(&mut self, op: &Op, operands: &mut [Operand]) -> Printed {
+        for piece in op.prints.iter().flat_map(|template| template.lines.iter().flatten()) {
+            if let &Piece::Register(index) = piece
+                && let Spelling::Inline(..) = operands[index].spelling
+            {
+                operands[index] = self.copy_aside(operands[index].clone())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write_lines(&mut self, filling: &Filling<'_>) -> Printed {
+        let mut code = std::mem::take(&mut self.code);
+        for pieces in filling.op.prints.iter().flat_map(|template| &template.lines) {
+            code += if self.is_in_call { "        " } else { "    " };
+            self.fill(pieces, filling, &mut code)?;
+            code.push('\n');
+        }
+        self.code = code;
+        Ok(())
+    }
+
+    fn fill(&mut self, pieces: &[Piece], filling: &Filling<'_>, out: &mut String) -> Printed {
+        for piece in pieces {
+            _ = match *piece {
+                Piece::Text(ref text) => out.write_str(text),
+                Piece::Destination => filling.destination.iter().try_for_each(|register| write!(out, "{register}")),
+                Piece::Value(index) | Piece::Register(index) => match &filling.operands[index].spelling {
+                    Spelling::Register(register) => write!(out, "{register}"),
+                    Spelling::Inline(text, _) => out.write_str(text),
+                },
+                Piece::Immediate(index) => self.write_immediate(filling, index, out),
+                Piece::Hexadecimal(index, digits) => write!(out, "{:0digits$X}", filling.immediates[index]),
+                Piece::Width(term) => write!(out, "{}", filling.types.resolve(term).lane_bits()),
+                Piece::Context(ref name) if name == "origin" && self.line > 0 => write!(out, "at line {}", self.line),
+                Piece::Context(ref name) if name == "origin" => write!(out, "in %{}", self.function.name),
+                Piece::Context(ref name) => match filling.context.iter().find(|entry| entry.0 == name) {
+                    Some(entry) => out.write_str(entry.1),
+                    None => {
+                        let message = format!("`{}` prints `{{@{name}}}`, which has no value here", filling.op.name);
+                        return Err(Error::new(ErrorKind::Rules, self.line, message));
+                    }
+                },
+            };
+        }
+        Ok(())
+    }
+
+    fn write_immediate(&mut self, filling: &Filling<'_>, index: usize, out: &mut String) -> std::fmt::Result {
+        let bits = filling.immediates[index];
+        match filling.op.immediate_kinds().nth(index) {
+            Some(ImmediateKind::Signed(_)) => write!(out, "{}", bits as i64),
+            Some(ImmediateKind::Enum(names)) => out.write_str(&names[bits as usize]),
+            Some(ImmediateKind::Entity(Entity::Slot)) => {
+                self.is_slot_used[bits as usize] = true;
+                write!(out, "$slot{bits}")
+            }
+            Some(ImmediateKind::Entity(Entity::Symbol)) => {
+                out.write_str(&symbol_name(&self.module.data[bits as usize].name))
+            }
+            Some(ImmediateKind::Entity(Entity::Function)) => {
+                out.write_str(&symbol_name(&self.module.functions[bits as usize].name))
+            }
+            Some(ImmediateKind::Entity(Entity::TrapCode)) => {
+                out.write_str(&ir::trap_code_name(bits).unwrap_or_default())
+            }
+            _ => write!(out, "{bits}"),
+        }
+    }
+}

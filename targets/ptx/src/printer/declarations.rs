@@ -1,0 +1,89 @@
+//! Names, signatures and data.
+
+use isleta_dsl::{Space, Type};
+use isleta_engine::ir::{Data, Function, Layout, Linkage};
+use isleta_engine::{Error, ResultLayout};
+
+/// The most that a kernel's parameters may total, in the oldest PTX version that is written.
+const MAX_KERNEL_PARAM_BYTES: u32 = 4352;
+/// Identifiers to which PTX gives a meaning of its own.
+const RESERVED: [&str; 4] = ["_", "WARP_SZ", "function_name", "inlined_at"];
+
+/// The PTX identifier for the name of a function or of data: the name itself, if PTX allows it.
+///
+/// Otherwise `$` marks the change. No name holds one, so two names never share an identifier.
+pub fn symbol_name(name: &str) -> String {
+    let needs_prefix = RESERVED.contains(&name) || !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+    format!("{}{}", if needs_prefix { "_$_" } else { "" }, name.replace('.', "$d").replace(':', "$c"))
+}
+
+pub(super) fn bytes(space: &str, name: &str, layout: Layout) -> String {
+    format!(".{space} .align {} .b8 {name}[{}]", layout.align, layout.size.max(1))
+}
+
+pub(super) fn data(data: &Data, out: &mut String) {
+    let (visibility, space) = match data.space {
+        Space::Shared => ("", "shared"),
+        Space::Constant => (".visible ", "const"),
+        _ => (".visible ", "global"),
+    };
+    *out += &format!("{visibility}{}", bytes(space, &symbol_name(&data.name), data.layout));
+    if let Some(bytes) = &data.bytes {
+        let row = |row: &[u8]| row.iter().map(u8::to_string).collect::<Vec<_>>().join(", ");
+        *out += &format!(" = {{\n    {}\n}}", bytes.chunks(16).map(row).collect::<Vec<_>>().join(",\n    "));
+    }
+    *out += ";\n";
+}
+
+/// A kernel's parameter keeps its type. Elsewhere an integer travels in at least 32 bits.
+fn scalar(function: &Function, ty: Type, name: &str) -> Result<String, Error> {
+    match ty {
+        Type::I8 | Type::I16 | Type::I32 | Type::I64 | Type::F32 | Type::F64 if function.linkage == Linkage::Kernel => {
+            Ok(format!(".param .{}{} {name}", if ty.is_float() { 'f' } else { 'u' }, ty.bits()))
+        }
+        Type::I8 | Type::I16 | Type::I32 | Type::I64 | Type::F32 | Type::F64 => {
+            Ok(format!(".param .b{} {name}", ty.bits().max(32)))
+        }
+        _ => {
+            Err(Error::unsupported(function.line, format!("`%{}` passes {ty}, which is not supported", function.name)))
+        }
+    }
+}
+
+/// The declarations of a function's parameters, named `prefix` and a number.
+pub(super) fn params(function: &Function, prefix: &str) -> Result<Vec<String>, Error> {
+    function
+        .params
+        .iter()
+        .enumerate()
+        .map(|(index, param)| scalar(function, param.ty, &format!("{prefix}{index}")))
+        .collect()
+}
+
+/// The declaration of the one variable that carries a function's results, if it has any.
+pub(super) fn result(function: &Function, name: &str) -> Result<Option<String>, Error> {
+    let mut each =
+        function.results.iter().map(|result| scalar(function, result.ty, name)).collect::<Result<Vec<_>, _>>()?;
+    Ok(if each.len() > 1 { Some(bytes("param", name, ResultLayout::of(&function.results).layout)) } else { each.pop() })
+}
+
+pub(super) fn signature(function: &Function) -> Result<String, Error> {
+    let size = function
+        .params
+        .iter()
+        .fold(0u32, |end, param| end.next_multiple_of(param.ty.bytes().max(1)) + param.ty.bytes());
+    let lead = match function.linkage {
+        Linkage::Kernel if size > MAX_KERNEL_PARAM_BYTES => {
+            let message = format!("the parameters take {size} bytes, and a kernel may have {MAX_KERNEL_PARAM_BYTES}");
+            return Err(Error::invalid(function.line, message));
+        }
+        Linkage::Kernel => ".visible .entry",
+        Linkage::Visible => ".visible .func",
+        Linkage::Internal => ".func",
+        Linkage::External => ".extern .func",
+    };
+    let result = result(function, "$result")?.map_or(String::new(), |result| format!("({result}) "));
+    let params = params(function, "$param")?;
+    let params = if params.is_empty() { String::new() } else { format!("\n    {}\n", params.join(",\n    ")) };
+    Ok(format!("{lead} {result}{}({params})", symbol_name(&function.name)))
+}
