@@ -11,7 +11,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut names = Vec::new();
     find_rule_files("rules", &mut names)?;
     // A set of types must be declared before another one names it, so the prelude comes first.
-    names.sort_by_key(|name| (name.matches('/').count(), name.clone()));
+    names.sort_by_key(|name| (name != "rules/prelude.isle", name.clone()));
     let files = names.into_iter().map(|name| Ok((name.clone(), fs::read_to_string(name)?)));
     let files: Vec<(String, String)> = files.collect::<std::io::Result<_>>()?;
 

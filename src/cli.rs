@@ -102,8 +102,10 @@ pub fn main() -> ExitCode {
         Command::Test(options) => test::test(options, &mut reporter),
         Command::Check { files, rules } => rules.load(files, &mut reporter).map(|rules| {
             let (count, warnings) = (rules.names().count(), rules.warnings().len());
-            reporter
-                .result(|| format!("ok: {count} rules in all, {warnings} warnings\n"), || json!({ "rules": count }));
+            reporter.result(
+                || format!("ok: {count} rules in all, {warnings} warnings\n"),
+                || json!({ "rules": rules.names().collect::<Vec<_>>() }),
+            );
         }),
     };
     reporter.finish(outcome)

@@ -2,12 +2,13 @@
 
 use isleta_dsl::{Phase, RuleSet};
 use isleta_engine::ir::{self, Module};
-use isleta_engine::{Context, Error, ErrorKind, expand_calls, inline_calls, run_phase, tidy};
+use isleta_engine::{Context, Error, ErrorKind, expand_calls, inline_calls, rotate_loops, run_phase, tidy};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Stage<'a> {
     Import,
     Inline,
+    Rotate,
     Abi,
     Rules(&'a Phase),
 }
@@ -16,7 +17,7 @@ pub(crate) enum Stage<'a> {
 pub(crate) fn stages(rules: &RuleSet) -> Vec<Stage<'_>> {
     let mut stages = vec![Stage::Import, Stage::Inline];
     add_phase("simplify", rules, &mut stages);
-    stages.push(Stage::Abi);
+    stages.extend([Stage::Rotate, Stage::Abi]);
     add_phase("legalize", rules, &mut stages);
     add_phase("lower", rules, &mut stages);
     stages
@@ -36,6 +37,7 @@ impl<'a> Stage<'a> {
         match self {
             Self::Import => "import",
             Self::Inline => "inline",
+            Self::Rotate => "rotate",
             Self::Abi => "abi",
             Self::Rules(phase) => &phase.term.name,
         }
@@ -48,6 +50,7 @@ impl<'a> Stage<'a> {
                 module.functions.iter_mut().for_each(tidy);
                 inline_calls(module, context)
             }
+            Self::Rotate => module.functions.iter_mut().try_for_each(|function| rotate_loops(function, context)),
             Self::Abi => expand_calls(module, context.rules),
             Self::Rules(phase) => run_phase(module, phase, context),
         }

@@ -67,6 +67,9 @@ impl Compiler {
                 Ok((function, claim)) => {
                     current = current.filter(|&(index, _)| index == function);
                     match &current.get_or_insert_with(|| (function, self.subject(&program, function, &mut report))).1 {
+                        Ok(subject) if !subject.has_harness() && !matches!(claim, Claim::Applies { .. }) => {
+                            Outcome::Skipped("a kernel needs a launch".into())
+                        }
                         Ok(subject) => self.check(subject, &claim).map_or_else(Outcome::Failed, |()| Outcome::Passed),
                         Err(outcome) => outcome.clone(),
                     }
@@ -138,6 +141,10 @@ impl Compiler {
 }
 
 impl Subject {
+    fn has_harness(&self) -> bool {
+        self.program.kernels().iter().any(|kernel| kernel.name == isleta_clif::HARNESS)
+    }
+
     fn call(&self, arguments: &[DataValue]) -> Result<Vec<DataValue>, LaunchError> {
         let scalar = |value: &DataValue| {
             let mut bytes = vec![0; value.ty().bytes() as usize];

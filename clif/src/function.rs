@@ -128,29 +128,6 @@ impl Body<'_, '_> {
         Error::unsupported(self.line, message)
     }
 
-    fn refuse(&self, opcode: Opcode) -> Error {
-        use Opcode::*;
-        let what = match opcode {
-            ReturnCall | ReturnCallIndirect => "tail calls are not supported",
-            CallIndirect | FuncAddr => "indirect calls are not supported",
-            AtomicRmw | AtomicCas | AtomicLoad | AtomicStore => "CLIF's atomics are not supported",
-            TryCall
-            | TryCallIndirect
-            | GetExceptionHandlerAddress
-            | StackSwitch
-            | GetPinnedReg
-            | SetPinnedReg
-            | GetFramePointer
-            | GetStackPointer
-            | GetReturnAddress
-            | TlsValue
-            | DynamicStackAddr
-            | Debugtrap => "it has no meaning on a GPU",
-            _ => return self.unsupported(format!("`{opcode}` is not supported")),
-        };
-        self.unsupported(format!("`{opcode}`: {what}"))
-    }
-
     fn inst(&mut self, inst: clif::Inst) -> Imported<()> {
         use InstructionData as Data;
         let data = self.clif.dfg.insts[inst];
@@ -179,12 +156,9 @@ impl Body<'_, '_> {
             Data::CondTrap { code, .. } | Data::IntAddTrap { code, .. } => Some(trap_code(code)),
             Data::NullAry { .. } | Data::Unary { .. } | Data::Binary { .. } | Data::Ternary { .. } => None,
             Data::LoadNoOffset { .. } if opcode == Opcode::Bitcast => None,
-            _ => return Err(self.refuse(opcode)),
+            _ => return Err(self.unsupported(format!("`{opcode}` is not supported"))),
         };
         let name = opcode.to_string();
-        if self.importer.rules.find_op(&name).is_none() {
-            return Err(self.refuse(opcode));
-        }
         match results[..] {
             [] => self.emit(Type::TOKEN, &name, immediate.as_slice(), &args).map(drop),
             [result] => self.define(result, &name, immediate.as_slice(), &args),
@@ -268,7 +242,7 @@ impl Body<'_, '_> {
                 Exit::Unreachable
             }
             data if data.opcode() == Opcode::Return => Exit::Return(args),
-            data => return Err(self.refuse(data.opcode())),
+            data => return Err(self.unsupported(format!("`{}` is not supported", data.opcode()))),
         })
     }
 }

@@ -20,18 +20,19 @@ impl Program {
         self.functions[function].clif.signature.returns.iter().map(|result| result.value_type).collect()
     }
 
-    /// Imports a function, those that it leads to, and a kernel that calls it. The result has yet to be checked.
+    /// Imports a function, those that it leads to, and unless it is a kernel, one that calls it.
+    /// The result has yet to be checked.
     pub fn import_with_harness(&self, function: usize, rules: &RuleSet) -> Result<Module, Error> {
         let source = &self.functions[function];
         let mut importer = Importer::new(self, rules)?;
-        if importer.has_linear_memory || importer.kernel(&source.name()).is_some() {
-            return Err(Error::unsupported(
-                source.line,
-                "a kernel, or a function with a linear memory, needs a launch",
-            ));
+        importer.declare(source, Linkage::Internal)?;
+        if importer.kernel(&source.name()).is_some() {
+            return importer.finish();
+        }
+        if importer.has_linear_memory {
+            return Err(Error::unsupported(source.line, "only a kernel can give this function its linear memory"));
         }
         let harness = SourceFunction { clif: harness(source), line: source.line, lines: Vec::new() };
-        importer.declare(source, Linkage::Internal)?;
         importer.declare(&harness, Linkage::Kernel)?;
         importer.finish()
     }

@@ -42,11 +42,41 @@ impl SourceFunction {
     }
 
     fn verify(&self, flags: &Flags) -> Result<(), Error> {
+        // The verifier would refuse some of these for want of a host, which is not the reason.
+        for inst in self.clif.layout.blocks().flat_map(|block| self.clif.layout.block_insts(block)) {
+            let opcode = self.clif.dfg.insts[inst].opcode();
+            if let Some(reason) = refusal(opcode) {
+                return Err(Error::unsupported(self.line_of(inst), format!("`{opcode}` {reason}")));
+            }
+        }
         let Err(errors) = cranelift_codegen::verify_function(&self.clif, flags) else { return Ok(()) };
         let (place, message) =
             errors.0.first().map_or((AnyEntity::Function, ""), |error| (error.location, &error.message));
         let line = if let AnyEntity::Inst(inst) = place { self.line_of(inst) } else { self.line };
         Err(Error::invalid(line, format!("in `%{}`, {place}: {message}", self.name())))
+    }
+}
+
+/// Why an instruction cannot be imported, for those where there is more to say than that.
+fn refusal(opcode: clif::Opcode) -> Option<&'static str> {
+    use clif::Opcode::*;
+    match opcode {
+        ReturnCall | ReturnCallIndirect => Some("is a tail call, which is not supported"),
+        CallIndirect | FuncAddr => Some("belongs to an indirect call, which is not supported"),
+        AtomicRmw | AtomicCas | AtomicLoad | AtomicStore => Some("is one of CLIF's atomics, which are not supported"),
+        TryCall
+        | TryCallIndirect
+        | GetExceptionHandlerAddress
+        | StackSwitch
+        | GetPinnedReg
+        | SetPinnedReg
+        | GetFramePointer
+        | GetStackPointer
+        | GetReturnAddress
+        | TlsValue
+        | DynamicStackAddr
+        | Debugtrap => Some("has no meaning on a GPU"),
+        _ => None,
     }
 }
 

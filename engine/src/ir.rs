@@ -233,6 +233,16 @@ impl Function {
 }
 
 impl Block {
+    /// Its parameters, and the results of its instructions.
+    pub fn definitions(&self) -> impl Iterator<Item = Value> {
+        self.params.iter().copied().chain(self.insts.iter().map(|inst| inst.result))
+    }
+
+    /// The values that its instructions and its exit use.
+    pub fn uses(&self) -> impl Iterator<Item = Value> {
+        self.insts.iter().flat_map(|inst| inst.args.iter().copied()).chain(self.exit.uses())
+    }
+
     /// Visits each use of a value.
     pub fn for_each_use_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
         self.insts.iter_mut().flat_map(|inst| &mut inst.args).for_each(&mut visit);

@@ -1,5 +1,6 @@
 //! `isleta test`
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
@@ -32,7 +33,7 @@ pub fn test(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
     options.keep_ptx.iter().try_for_each(|folder| files::create_folder(folder))?;
 
     let (mut passed, mut failed, mut skipped) = (0, 0, 0);
-    let mut entries = Vec::new();
+    let (mut entries, mut applied_rules) = (Vec::new(), BTreeSet::new());
     for (index, path) in paths.iter().enumerate() {
         let report = match test_file(&compiler, path) {
             Ok(report) => report,
@@ -70,11 +71,12 @@ pub fn test(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
                 _ = writeln!(text, "{status} {file}:{}{more}: {reason}", checks[0].line);
             }
         }
+        applied_rules.extend(report.applied_rules);
         reporter.result(|| text, || json!({}));
     }
     reporter.result(
         || format!("{passed} passed, {failed} failed, {skipped} skipped\n"),
-        || json!({ "passed": passed, "failed": failed, "skipped": skipped, "checks": entries }),
+        || json!({ "passed": passed, "failed": failed, "skipped": skipped, "checks": entries, "applied_rules": applied_rules }),
     );
     if failed == 0 { Ok(()) } else { Err(Failure(Vec::new())) }
 }

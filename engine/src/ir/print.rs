@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use isleta_dsl::{Entity, ImmediateKind, OperandKind, RuleSet, Type, sign_extend};
 
-use super::{Aggregate, Edge, Exit, Function, Inst, Layout, Linkage, Module, Param, Value};
+use super::{Aggregate, Block, Edge, Exit, Function, Inst, Layout, Linkage, Module, Param, Value};
 
 /// The first line of IR text, which gives the version of its format.
 pub(super) const HEADER: &str = "isleta-ir 1";
@@ -81,9 +81,8 @@ struct Printer<'a> {
 impl<'a> Printer<'a> {
     fn new(module: &'a Module, rules: &'a RuleSet, function: &'a Function) -> Self {
         let mut numbers = vec![0; function.types.len()];
-        let blocks = function.blocks.iter();
-        let defined = blocks.flat_map(|block| block.params.iter().chain(block.insts.iter().map(|inst| &inst.result)));
-        for (number, value) in defined.filter(|&&value| function.ty(value) != Type::TOKEN).enumerate() {
+        let defined = function.blocks.iter().flat_map(Block::definitions);
+        for (number, value) in defined.filter(|&value| function.ty(value) != Type::TOKEN).enumerate() {
             numbers[value.index()] = number;
         }
         Self { module, rules, function, numbers }

@@ -5,6 +5,8 @@
 //! - In a phase that lowers, any other result is an alternative: it may refine the original, so they are not equal.
 //! - Otherwise the two join one class.
 
+use std::cmp::Reverse;
+
 use egg::Id;
 use isleta_dsl::{HelperId, OpId, Phase, RuleId, Type, TypeArgs, Word, mask};
 
@@ -193,9 +195,10 @@ impl<'a, 'c> Rewriter<'a, 'c> {
         Ok(Handle { token: op.is_effect.then_some(self.token), ..Handle::of(replacement.unwrap_or(id)) })
     }
 
-    /// Commutative operands are kept in one order, constants last, so that both orders are one node.
-    fn operand_rank(&self, id: Id) -> (bool, Id) {
-        (self.graph.operation(id).is_some_and(|(op, _)| op.is_constant), id)
+    /// Commutative operands are kept in one order, so that both orders are one node: the newer first, as in `i < n`,
+    /// and constants last.
+    fn operand_rank(&self, id: Id) -> (bool, Reverse<Id>) {
+        (self.graph.operation(id).is_some_and(|(op, _)| op.is_constant), Reverse(id))
     }
 
     /// Applies the rules that match, and gives what replaces the node, if anything does.

@@ -69,7 +69,7 @@ impl Body<'_> {
                     leaks[header] |= *headers[inst.result.index()].get_or_insert(header) != header;
                 }
             }
-            for value in block.insts.iter().flat_map(|inst| inst.args.iter().copied()).chain(block.exit.uses()) {
+            for value in block.uses() {
                 if let Some(header) = headers[value.index()] {
                     leaks[header] |= !cfg.is_in_loop(id, header);
                 }
