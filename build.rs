@@ -10,8 +10,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=rules");
     let mut names = Vec::new();
     find_rule_files("rules", &mut names)?;
-    // A set of types must be declared before another one names it, so the prelude comes first.
-    names.sort_by_key(|name| (name != "rules/prelude.isle", name.clone()));
+    names.sort();
     let files = names.into_iter().map(|name| Ok((name.clone(), fs::read_to_string(name)?)));
     let files: Vec<(String, String)> = files.collect::<std::io::Result<_>>()?;
 

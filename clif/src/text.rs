@@ -1,7 +1,7 @@
 //! CLIF as text: cranelift-reader parses the functions, and the comments are read here.
 
 use cranelift_codegen::ir::entities::AnyEntity;
-use cranelift_reader::ParseOptions;
+use cranelift_reader::{ParseError, ParseOptions};
 use isleta_engine::Error;
 
 use crate::directive;
@@ -64,9 +64,16 @@ pub(crate) fn check_code(code: &str, line: u32) -> Result<(), Error> {
     Ok(())
 }
 
+/// The reader notices an unfinished instruction only on the next line. Then the text before that line fails alike.
+fn locate(error: ParseError, code: &str) -> Error {
+    let before: String = code.split_inclusive('\n').take(error.location.line_number.saturating_sub(1)).collect();
+    let is_earlier = cranelift_reader::parse_functions(&before).is_err_and(|earlier| earlier.message == error.message);
+    let line = if is_earlier { before.trim_end().lines().count() } else { error.location.line_number };
+    Error::invalid(line.max(1) as u32, error.message)
+}
+
 fn read_functions(code: &str) -> Result<Vec<SourceFunction>, Error> {
-    let file = cranelift_reader::parse_test(code, ParseOptions::default())
-        .map_err(|error| Error::invalid(error.location.line_number.max(1) as u32, error.message))?;
+    let file = cranelift_reader::parse_test(code, ParseOptions::default()).map_err(|error| locate(error, code))?;
     let functions = file.functions.into_iter().map(|(clif, details)| {
         let line_of = |inst| details.map.location(AnyEntity::Inst(inst)).map_or(0, |place| place.line_number as u32);
         let lines = (0..clif.dfg.num_insts() as u32).map(cranelift_codegen::ir::Inst::from_u32).map(line_of).collect();

@@ -66,6 +66,11 @@ impl Declarations {
         };
         let mut staged: Vec<_> = forms.iter().collect();
         staged.sort_by_key(stage);
+        // A set of types may name sets that stand further down, so each is tried until no more succeed.
+        let mut count = usize::MAX;
+        while std::mem::replace(&mut count, staged.len()) > count {
+            staged.retain(|form| !matches!(form.as_form(), Some(("typeset", _))) || this.add(form).is_err());
+        }
         for form in staged {
             if let Err(problem) = this.add(form) {
                 this.is_incomplete |=
@@ -227,7 +232,7 @@ impl Declarations {
             pure: matches!(provider, Provider::Primitive(_)),
             multi: matches!(provider, Provider::Phase),
             partial: false,
-            rec: false,
+            rec: matches!(provider, Provider::Phase),
             pos,
         }));
         if constructs {

@@ -48,8 +48,7 @@ impl TypeNames {
         let name = sexp.symbol()?;
         self.sets.get(name).copied().or_else(|| TypeSet::from_name(name)).ok_or_else(|| {
             let help = suggestion(name, self.sets.keys().map(String::as_str));
-            sexp.span
-                .error(format!("unknown type `{name}`"), help.unwrap_or("name a type or an earlier typeset".into()))
+            sexp.span.error(format!("unknown type `{name}`"), help.unwrap_or("name a type or a typeset".into()))
         })
     }
 

@@ -1,0 +1,95 @@
+"""Holds isleta to its figures on the suites that live outside the repository: `outside_suites.py FOLDER ISLETA`.
+
+The folder has Wasmtime's run tests in `public/runtests`, `regressions`, and the `yardstick` kernels with their judge.
+"""
+
+import ast
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+MOST_ISSUED = 1.8
+LEAST_PASSED = 7435
+# What a function must mention for its lines to be skipped.
+EXCUSES = re.compile(
+    r"\b([if]\d+x\d+(xN)?|i128|f16|f128)\b|f16const|f128const|iconcat|atomic_|return_call|call_indirect|func_addr"
+    r"|try_call|pinned_reg|get_(frame|stack)_pointer|get_return_address"
+)
+
+
+def run(*command) -> str:
+    done = subprocess.run([str(word) for word in command], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(map(str, command))} exited with {done.returncode}:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
+    return done.stdout
+
+
+def require(holds: bool, message: str) -> None:
+    if not holds:
+        sys.exit(f"failed: {message}")
+
+
+def code_behind(path: str, line: int) -> str:
+    """The function above a line and all that it calls, without comments."""
+    lines = [text.split(";")[0] for text in Path(path).read_text().splitlines()]
+    functions = lambda lines: re.split(r"(?m)^\s*function ", "\n".join(lines))[1:]
+    named = {text.split("(")[0].strip(): text for text in functions(lines)}
+    reached = [functions(lines[:line])[-1]]
+    for text in reached:
+        callees = re.findall(r"fn\d+ = (?:colocated )?([%\w:]+)", text)
+        reached += {named[name] for name in callees if name in named} - set(reached)
+    return "".join(reached)
+
+
+def check_run_tests(shared: Path, isleta: Path, scratch: Path) -> None:
+    kept = scratch / "ptx"
+    report = json.loads(run(isleta, "test", "--json", "--keep-ptx", kept, shared / "public/runtests", shared / "regressions"))
+    print(f"run tests: {report['passed']} passed, {report['failed']} failed, {report['skipped']} skipped")
+    require(report["passed"] >= LEAST_PASSED, f"fewer than {LEAST_PASSED} lines pass")
+    for check in report["checks"]:
+        if check["status"] == "skipped":
+            require(EXCUSES.search(code_behind(check["file"], check["line"])), f"a scalar function was skipped: {check}")
+    modules = {path.read_text(): path for path in kept.iterdir()}.values()
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda path: run("ptxas", "-arch=sm_90", path, "-o", path.with_suffix(".cubin")), modules))
+    print(f"ptxas accepts all {len(modules)} distinct modules")
+
+
+def npy_contents(path: Path) -> tuple[dict, bytes]:
+    file = path.read_bytes()
+    end = 10 + int.from_bytes(file[8:10], "little")
+    return ast.literal_eval(file[10:end].decode().strip()), file[end:]
+
+
+def check_kernels(shared: Path, isleta: Path, scratch: Path) -> None:
+    yardstick = shared / "yardstick/yardstick"
+    figures = json.loads(run(yardstick, "--compile", f"'{isleta}' compile {{clif}} --arch sm_90 -o {{ptx}}").splitlines()[-1])
+    print(f"yardstick: {figures}")
+    require(figures["right"] == figures["kernels"] >= 24, "a kernel is wrong")
+    require(figures["issued"] <= MOST_ISSUED, f"issued is above {MOST_ISSUED}")
+
+    run(yardstick, "--export", scratch / "arrays")
+    nvcc = Path(run(shared / "yardstick/setup").strip()) / "nvidia/cu13/bin/nvcc"
+    sources = sorted((shared / "yardstick/kernels").glob("*.cu"))
+    for source in sources:
+        grid, block = re.search(r"// check: grid=(\S+) block=(\S+)", source.read_text()).groups()
+        arrays, theirs = scratch / "arrays" / source.stem, scratch / f"{source.stem}.ptx"
+        inputs = [arrays / f"in{index}.npy" for index in range(len(list(arrays.glob("in*.npy"))))]
+        run(nvcc, "-O3", "-arch=sm_90", "-fmad=false", "-ptx", f"-I{source.parent}", source, "-o", theirs)
+        for program in (source.with_suffix(".clif"), theirs):
+            out = scratch / "out" / program.name
+            run(isleta, "run", program, "--grid", grid, "--block", block, "--out", out, *inputs)
+            for name in (f"out{index}.npy" for index in range(len(inputs))):
+                require(npy_contents(out / name) == npy_contents(arrays / name), f"{program.name} gives another {name}")
+    print(f"isleta run: {len(sources)} kernels give the expected bytes, from CLIF and from nvcc's PTX")
+
+
+if __name__ == "__main__":
+    folder, binary = (Path(argument).resolve() for argument in sys.argv[1:])
+    with tempfile.TemporaryDirectory() as temporary:
+        check_run_tests(folder, binary, Path(temporary))
+        check_kernels(folder, binary, Path(temporary))

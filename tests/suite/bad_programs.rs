@@ -1,0 +1,134 @@
+//! A bad program gets an error at its line.
+
+use isleta::{Compiler, ErrorKind};
+
+use crate::support::{clif, ptx};
+
+const KERNEL: &str = "function %k(i64, i32) {\nblock0(v0: i64, v1: i32):\n    return\n}\n";
+
+#[track_caller]
+fn assert_refused(text: &str, kind: ErrorKind, line: u32, message: &str) {
+    let error = Compiler::new().compile(&clif(text)).expect_err(text);
+    let place = error.diagnostics()[0].location.as_ref().map(|place| place.line);
+    assert!(
+        (error.kind(), place) == (kind, Some(line)) && error.to_string().contains(message),
+        "{text}\n{:?}: {error}",
+        error.kind()
+    );
+}
+
+#[test]
+fn bad_directives() {
+    let cases = [
+        ("gpu: kernal %k(ptr, i32)", "did you mean `kernel`?"),
+        ("gpu kernel %k(ptr, i32)", "starts with `gpu:`"),
+        ("gpu: kernel %j(ptr, i32)", "no function `%j`"),
+        ("gpu: kernel k(ptr, i32)", "expected a name"),
+        ("gpu: kernel %k(ptr)", "has 2 parameters, not 1"),
+        ("gpu: kernel %k(ptr, ptr)", "parameter 2 of `%k` is i32, not i64"),
+        ("gpu: kernel %k(ptr, i32", "parentheses"),
+        ("gpu: kernel %k(ptr noalais, i32)", "did you mean `noalias`?"),
+        ("gpu: kernel %k(ptr align=3, i32)", "power of two"),
+        ("gpu: kernel %k(i64 memory_size, i32)", "only with it"),
+        ("gpu: shared %s align=4", "size is missing"),
+        ("gpu: shared %s size=4", "alignment is missing"),
+        ("gpu: shared %s size=0 align=4", "has no bytes"),
+        ("gpu: shared %s align=1 bytes=00", "shared data takes none"),
+        ("gpu: constant %c align=4 bytes=0g", "hexadecimal"),
+        ("gpu: constant %c size=2 align=4 bytes=00", "exactly `size` bytes"),
+        ("gpu: global %g size=4 size=8 align=4", "given twice"),
+    ];
+    for (directive, message) in cases {
+        assert_refused(&format!("\n; {directive}\n{KERNEL}"), ErrorKind::Invalid, 2, message);
+    }
+    assert_refused(&format!("{KERNEL}; gpu: kernel %k(ptr, i32)"), ErrorKind::Invalid, 5, "before the first function");
+    let both = Compiler::new().compile(&clif(&format!("; gpu: a\n; gpu: b\n{KERNEL}"))).unwrap_err();
+    assert_eq!(both.diagnostics().len(), 2);
+}
+
+#[test]
+fn bad_clif() {
+    use ErrorKind::{Invalid, Unsupported};
+    // A declaration for line 2, and an instruction for line 4.
+    let cases = [
+        ("", "v2 = iadd v0", Invalid, "expected ','"),
+        ("", "v2 = iadd v0, v1", Invalid, "i32"),
+        ("", "v2 = iadd v0, v7", Invalid, "v7"),
+        ("", "v2 = iadd v0, é", Invalid, "only stand in a comment"),
+        ("", "v4000000000 = iadd v0, v0", Invalid, "past the limit"),
+        ("", "v2 = get_stack_pointer.i64", Unsupported, "no meaning on a GPU"),
+        ("", "v2 = splat.i32x4 v1", Unsupported, "`splat` is not supported"),
+        ("", "v2 = load.i128 v0", Unsupported, "no rule lowers `load` of (i64) -> i128"),
+        ("fn0 = %gpu_thraed_x() -> i32", "v2 = call fn0()", Invalid, "did you mean `gpu_thread_x`?"),
+        ("fn0 = %gpu_thread_x() -> i64", "v2 = call fn0()", Invalid, "it is () -> i32"),
+        ("fn0 = %k(i64)", "call fn0(v0)", Invalid, "`%k` takes [i64, i32], but gets [i64]"),
+        ("fn0 = %k(i64, i32) -> i8", "v2 = call fn0(v0, v1)", Invalid, "unlike this call"),
+        ("fn0 = %Memcpy(i64)", "call fn0(v0)", Unsupported, "host's library"),
+        ("gv0 = symbol %table", "v2 = symbol_value.i64 gv0", Invalid, "no data `%table`"),
+    ];
+    for (declaration, instruction, kind, message) in cases {
+        let text =
+            format!("function %k(i64, i32) {{\n{declaration}\nblock0(v0: i64, v1: i32):\n{instruction}\nreturn\n}}");
+        assert_refused(&text, kind, 4, message);
+    }
+    assert_refused("", Invalid, 1, "no function");
+    assert_refused(&KERNEL.repeat(2), Invalid, 5, "`%k` is defined twice");
+    assert_refused(
+        "; gpu: kernel %k(i8)\nfunction %k(i8) -> i8 {\nblock0(v0: i8):\nreturn v0\n}",
+        Invalid,
+        2,
+        "has results",
+    );
+}
+
+#[test]
+fn bad_ir() {
+    let cases = [
+        ("v1: i32 = iad v0, v0", "did you mean `iadd`?"),
+        ("v1: i64 = iadd v0, v0", "not (i32, i32) -> i64"),
+        ("v1: i32 = iadd v0", "takes 2 operands"),
+        ("v1: i32 = iadd v0, v1", "not defined on every path"),
+        ("v0: i32 = iconst 1", "defined twice"),
+        ("v1: i8 = iconst 256", "out of range"),
+        ("v1: i8 = icmp Less, v0, v0", "`Less` is none of"),
+        ("v1: i64 = slot_address slot0", "no slot"),
+        ("v1: i32 = call_result 0", "belongs to no call"),
+        ("call %f, v0", "lacks `call_result 0`"),
+        ("trap user0", "not a trap code"),
+        ("v1 = = 3", "not a line of IR text"),
+    ];
+    for (line, message) in cases {
+        let text = format!("isleta-ir 1\nvisible %f(i32) -> i32 {{\nblock0(v0: i32):\n{line}\nreturn v0\n}}");
+        assert_refused(&text, ErrorKind::Invalid, 4, message);
+    }
+    assert_refused("isleta-ir 2", ErrorKind::Invalid, 1, "isleta-ir 1");
+    assert_refused(
+        "isleta-ir 1\nvisible %f() {\nblock0:\njump block0\n}",
+        ErrorKind::Invalid,
+        4,
+        "other than the entry",
+    );
+    assert_refused("isleta-ir 1\nvisible %f() {\nblock0:\n}", ErrorKind::Invalid, 3, "does not end");
+}
+
+#[test]
+fn ordinary_variations_of_a_file_give_the_same_ptx() {
+    let plain = std::fs::read_to_string("examples/saxpy.clif").unwrap();
+    let variants = [
+        format!("\u{feff}{plain}"),
+        plain.replace('\n', "  \r\n"),
+        plain.replace("    ", "\t").trim_end().to_owned(),
+        format!("test run\nset opt_level=speed\ntarget s390x\n; naïve\n{plain}"),
+        plain.replace("; gpu: kernel", ";;gpu:  kernel"),
+    ];
+    for variant in variants {
+        assert_eq!(ptx(&Compiler::new(), &variant), ptx(&Compiler::new(), &plain));
+    }
+}
+
+#[test]
+fn a_long_chain_of_dependent_instructions_does_not_overflow_the_stack() {
+    let chain: String = (1..20_000).map(|n| format!("v{} = {} v{n}, v0\n", n + 1, ["imul", "isub"][n % 2])).collect();
+    let text = format!("function %f(i32, i32) -> i32 {{\nblock0(v0: i32, v1: i32):\n{chain}return v20000\n}}");
+    assert_eq!(ptx(&Compiler::new(), &text).matches("sub.s32").count(), 10_000);
+}

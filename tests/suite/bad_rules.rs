@@ -1,0 +1,101 @@
+//! A bad rule file gets located errors with hints.
+
+use isleta::Severity;
+
+use crate::snapshots::assert_snapshot;
+use crate::support::load;
+
+#[test]
+fn several_errors_are_shown_at_once() {
+    let text = "\
+(rule misspelled (simplify (iad ty x y)) x)
+
+(rule too_few (simplify (iadd ty x)) x)
+
+(rule fuse_funnel (lower (rotl (word ty) x n))
+      (ptx.rotate_left x (low_word n)))
+
+(rule changes_type (simplify (uextend $I64 x @ (value_type $I32))) x)
+
+(rule unfinished (simplify (ineg ty x)) (if-let true (u64_lt 1 2)))
+
+(rul typo)
+";
+    assert_snapshot("rule_errors", &load(text).unwrap_err().to_string());
+}
+
+#[test]
+fn each_fault_is_named_at_its_place() {
+    // The text, the start of the marked span, and part of the message.
+    let cases = [
+        ("(rule a (simplify x) x", "(", "never closed"),
+        ("(rule a (simplify x) x))", ")", "closes nothing"),
+        ("(; open", "(", "comment is never closed"),
+        ("(op a () () i32 (prints \"x))", "(", "never closed"),
+        ("stray", "stray", "expected a form"),
+        ("(rule a (simplify (iconst_u _ 12z)) x)", "12z", "not a number"),
+        ("(rule a (simplify (ineg _ x)) y)", "y", "unknown variable"),
+        ("(rule a (simplify (ineg $i32 x)) x)", "$i32", "unknown constant"),
+        ("(rule a (simplify (ineg ty x)) ty)", "ty", "has type Type"),
+        ("(rule a (simplify (iadd ty x 0)) x)", "a", "the number 0 stands where a `Value` belongs"),
+        ("(rule a (simplify (iadd ty x (iconst_u _ -1))) x)", "a", "-1 does not fit `u64`"),
+        ("(rule a (simplify (ineg _ x)) (simplify x))", "a", "can only be the root"),
+        ("(rule a (simplify (ineg ty x)) (if-let y (ineg ty x)) y)", "ineg", "non-pure"),
+        ("(rule a (simplify (ineg _ x)) x) (rule a (simplify (bnot _ x)) x)", "a", "two rules are called `a`"),
+        ("(rule a (simplify (band ty x _)) (iadd ty x x))", "iadd", "ill-typed at f16"),
+        ("(rule a (simplify (ineg (ty_int ty) x)) (ireduce ty (uextend $I64 x)))", "uextend", "ill-typed at i64"),
+        ("(rule a (simplify (ineg $I32 x)) (zero_extended x))", "zero_extended", "ill-typed at i32"),
+        ("(rule a (simplify (load ty f _ p)) (load ty f p p))", "load", "ill-typed"),
+        ("(decl h (u64) u64) (rule a (h _) 1) (rule b (h 0) 2)", "b", "overlaps"),
+        ("(decl h (u64) u64) (rule a 1 (h _) 1) (rule b (h 0) 2)", "a", "hides"),
+        ("(decl h (u64) u64) (rule a (h x) (h x))", "h", "recursive"),
+        ("(decl h (Nothing) u64)", "Nothing", "unknown arg type"),
+        ("(op my () (i32) i32)", "my", "has no meaning"),
+        ("(op my () (i32) i64 (means a))", "a", "has 32 bits, but its place needs 64 bits"),
+        ("(op my (T int) (T) T (means (bvad a a)))", "bvad", "not an operator"),
+        ("(op my (T integers) (T) T (means a))", "integers", "unknown type"),
+        ("(op my () (i32) i32 (means a) (prints \"x {d}, {q};\"))", "\"x {d}", "nothing to put in `{q}`"),
+        ("(op my () (i32) i32 (means a) (prints \"x {a};\"))", "my", "wrong number of results"),
+        ("(op my () (i32) i32 (means a) (traps 1))", "my", "takes no token"),
+        ("(op my () (i32 i64) i32 (means a) (commutative))", "my", "cannot be commutative"),
+        ("(op my () ((cc IntCC)) i32 (means (case cc (Equal 1))))", "cc", "no case for `NotEqual`"),
+        ("(cost ptx.madd 3)", "ptx.madd", "unknown operation"),
+        ("(cost ptx.mad -3)", "-3", "expected a count"),
+        ("(phase mine)", "mine", "nothing says when"),
+        ("(phase a (after b)) (phase b (after a))", "b", "circle"),
+        ("(family (a b) ((iadd)) (rule r (simplify x) x))", "(iadd)", "1 members, not 2"),
+    ];
+    for (text, marked, message) in cases {
+        let error = load(text).expect_err(text);
+        let first = error.diagnostics().iter().find(|diagnostic| diagnostic.severity == Severity::Error).unwrap();
+        let place = first.location.as_ref().unwrap();
+        assert!(first.message.contains(message) && first.help.is_some(), "{error}");
+        assert!(place.file == "my.isle" && place.text[place.span.clone()].starts_with(marked), "{error}");
+    }
+}
+
+#[test]
+fn lints_are_warnings() {
+    let cases = [
+        ("(rule a (simplify (uextend $I8 x)) x)", "applies at no type"),
+        ("(op iadd () (i32) i32 (means a))", "shadows a built-in operation"),
+        ("(decl h (u64) u64) (extern constructor h nowhere)", "no primitive `nowhere`"),
+    ];
+    for (text, message) in cases {
+        let rules = load(text).unwrap();
+        assert!(matches!(rules.warnings(), [only] if only.message.contains(message)), "{text}: {:?}", rules.warnings());
+    }
+}
+
+#[test]
+fn deep_nesting_is_refused_without_overflowing_the_stack() {
+    for opener in ["(", "(;"] {
+        assert!(load(&opener.repeat(100_000)).unwrap_err().to_string().contains("nest more than 100 deep"));
+    }
+}
+
+#[test]
+fn ordinary_variations_of_a_file_are_read() {
+    let text = "\u{feff};; größer\r\n(; a (; nested ;) comment ;)\r\n(rule a\t(simplify (ineg _ x@(iconst_u _ 0x0)))\r\n  (subsume x))";
+    assert!(load(text).unwrap().names().any(|name| name == "a"));
+}

@@ -1,0 +1,47 @@
+//! The files in `tests/cases`, which mirror the rule files.
+
+use isleta::{Compiler, Rules, Source};
+
+use crate::support::{assert_passes, clif, compiler_with, plain_compiler, sources_in};
+
+/// The file without its claims about rules, which hold for the full rule set only.
+fn runs_only(source: &Source) -> Source {
+    Source::new(source.name(), source.text().replace("; require:", "; (require)").replace("; forbid:", "; (forbid)"))
+}
+
+/// Some short names of comparisons are there for users' rules alone, so a user's rule has to make them.
+fn mirror_comparisons() -> Vec<String> {
+    let pairs = [("slt", "sgt", 1), ("sle", "sge", 1), ("sge", "sle", 0), ("ult", "ugt", 0), ("ule", "uge", 0)];
+    let applied = pairs.into_iter().flat_map(|(test, mirror, expected)| {
+        let rule = format!("(rule mirror (simplify ({test} $I8 (bnot _ x) (bnot _ y))) (subsume ({mirror} $I8 x y)))");
+        let text = format!(
+            "function %f(i8, i8) -> i8 {{\nblock0(v0: i8, v1: i8):\nv2 = bnot v0\nv3 = bnot v1\nv4 = icmp {test} v2, v3\nreturn v4\n}}
+            ; run: %f(1, -1) == {expected}"
+        );
+        assert_passes(&compiler_with(&rule), &clif(&text)).applied_rules
+    });
+    applied.collect()
+}
+
+#[test]
+fn all_cases_hold_and_every_rule_is_applied() {
+    let mut applied = std::collections::BTreeSet::new();
+    let (full, plain, oldest) = (Compiler::new(), plain_compiler(), Compiler::new().for_arch("sm_75".parse().unwrap()));
+    for source in sources_in("tests/cases") {
+        applied.extend(assert_passes(&full, &source).applied_rules);
+        if source.text().contains("; run:") {
+            applied.extend(assert_passes(&plain, &runs_only(&source)).applied_rules);
+            assert_passes(&oldest, &runs_only(&source));
+        }
+    }
+    applied.extend(mirror_comparisons());
+    let rules = Rules::builtin();
+    let unapplied: Vec<_> = rules.names().filter(|&name| !applied.contains(name)).collect();
+    assert!(unapplied.is_empty(), "no case applies {unapplied:?}");
+}
+
+#[test]
+fn every_built_in_rule_has_a_name_of_its_own() {
+    let nameless: Vec<_> = Rules::builtin().names().filter(|name| name.contains(':')).map(str::to_owned).collect();
+    assert!(nameless.is_empty(), "{nameless:?}");
+}

@@ -1,0 +1,188 @@
+//! The `isleta` command: its output, its exit status and the files that it leaves.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+struct Ran {
+    status: i32,
+    out: String,
+    err: String,
+}
+
+/// A folder to work in, with `saxpy.clif` and the given files.
+fn folder(files: &[(&str, &str)]) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    fs::copy("examples/saxpy.clif", folder.path().join("saxpy.clif")).unwrap();
+    files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+    folder
+}
+
+fn isleta(folder: impl AsRef<Path>, line: &str) -> Ran {
+    let output = Command::new(env!("CARGO_BIN_EXE_isleta")).args(line.split(' ')).current_dir(folder).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Ran { status: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+}
+
+#[track_caller]
+fn succeeds(folder: impl AsRef<Path>, line: &str) -> String {
+    let ran = isleta(folder, line);
+    assert_eq!((ran.status, ran.err.as_str()), (0, ""), "{line}");
+    ran.out
+}
+
+#[track_caller]
+fn fails(folder: impl AsRef<Path>, line: &str, status: i32, message: &str) {
+    let ran = isleta(folder, line);
+    assert!(
+        ran.status == status && ran.err.contains(message) && ran.out.is_empty(),
+        "{line}: {} {}{}",
+        ran.status,
+        ran.out,
+        ran.err
+    );
+}
+
+fn json(folder: impl AsRef<Path>, line: &str) -> Value {
+    serde_json::from_str(&isleta(folder, &format!("{line} --json")).out).unwrap()
+}
+
+#[test]
+fn the_readme_command_prints_what_the_readme_shows() {
+    let readme = fs::read_to_string("README.md").unwrap();
+    let command = readme.lines().find_map(|line| line.strip_prefix("$ cargo run -q -- ")).unwrap();
+    let shown: Vec<_> = readme.lines().filter(|line| line.starts_with("arg")).collect();
+    assert_eq!(succeeds(".", &command.replace('\'', "")).lines().collect::<Vec<_>>(), shown);
+}
+
+#[test]
+fn clif_ir_and_ptx_run_alike() {
+    let folder = folder(&[]);
+    succeeds(&folder, "compile saxpy.clif -o saxpy.ptx --arch sm_75");
+    succeeds(&folder, "compile saxpy.clif -o saxpy.ir --emit ir --after legalize");
+    assert!(fs::read_to_string(folder.path().join("saxpy.ptx")).unwrap().contains(".target sm_75"));
+    for file in ["saxpy.clif", "saxpy.ir", "saxpy.ptx"] {
+        let out = succeeds(&folder, &format!("run {file} --grid 2 --block 2 3 -0.5 f32[2,4,6] f32[4]:1"));
+        assert_eq!(out, "arg2 = f32[3]: 2.0, 4.0, 6.0\narg3 = f32[4]: 0.0, -1.0, -2.0, 1.0\n");
+    }
+}
+
+#[test]
+fn npy_files_go_in_and_out_and_inputs_stay() {
+    let folder = folder(&[]);
+    succeeds(&folder, "run saxpy.clif --grid 1 --block 2 --out first 2 10 f32[1,2] f32[2]");
+    let before = fs::read(folder.path().join("first/out3.npy")).unwrap();
+    let again = "run saxpy.clif --grid 1 --block 2 first/out0.npy first/out1.npy first/out2.npy first/out3.npy";
+    assert_eq!(
+        json(&folder, again)["buffers"][1],
+        json!({ "argument": 3, "type": "f32", "shape": [2], "values": [20.0, 40.0] })
+    );
+    fails(&folder, &format!("{again} --out first"), 1, "also an input");
+    assert_eq!(fs::read(folder.path().join("first/out3.npy")).unwrap(), before);
+
+    // The same array, saved big-endian, and then cut short.
+    let (header, data) = before.split_at(before.len() - 8);
+    let header: Vec<_> = header.iter().map(|&byte| if byte == b'<' { b'>' } else { byte }).collect();
+    let data: Vec<_> = data.chunks(4).flat_map(|number| number.iter().rev()).copied().collect();
+    fs::write(folder.path().join("first/out3.npy"), [&header[..], &data].concat()).unwrap();
+    assert_eq!(json(&folder, again)["buffers"][1]["values"], json!([20.0, 40.0]));
+    fs::write(folder.path().join("first/out3.npy"), [&header[..], &data[1..]].concat()).unwrap();
+    fails(&folder, again, 1, "7 bytes of data");
+}
+
+#[test]
+fn a_bad_launch_is_explained() {
+    let divide = "; gpu: kernel %k(i32)\nfunction %k(i32) {\nblock0(v0: i32):\n    v1 = udiv v0, v0\n    return\n}";
+    let folder =
+        folder(&[("divide.clif", divide), ("bad.ptx", ".version 7.8\n.target sm_90\n.address_size 64\nnonsense")]);
+    let cases = [
+        ("saxpy.clif 1 2", "takes 4 arguments, not 2"),
+        ("saxpy.clif 1.5 2 f32[4] f32[4]", "`1.5` is not a number of type i32"),
+        ("saxpy.clif 4294967296 2 f32[4] f32[4]", "not a number of type i32"),
+        ("saxpy.clif 4 i32:2 f32[4] f32[4]", "the parameter is a float"),
+        ("saxpy.clif 4 2 f32[4]:1,2 f32[4]", "2 values for 4 elements"),
+        ("saxpy.clif 4 2 f32[4] f32[3]", "thread (3, 0, 0)"),
+        ("saxpy.clif --kernel other", "`other`"),
+        ("divide.clif 0", "--> divide.clif:4:5"),
+        ("bad.ptx", "--> bad.ptx:4"),
+    ];
+    for (arguments, message) in cases {
+        fails(&folder, &format!("run --grid 1 --block 4 --out results {arguments}"), 1, message);
+    }
+    assert!(!folder.path().join("results").exists());
+}
+
+#[test]
+fn the_gpu_gives_the_simulators_results_or_says_that_there_is_no_driver() {
+    let (folder, line) = (folder(&[]), "run saxpy.clif --grid 1 --block 2 2 10 f32[1,2] f32[2]");
+    if isleta_ptx::cuda::is_driver_present() {
+        assert_eq!(succeeds(&folder, &format!("{line} --gpu")), succeeds(&folder, line));
+    } else {
+        fails(&folder, &format!("{line} --gpu"), 1, "driver");
+    }
+}
+
+#[test]
+fn a_failed_compilation_leaves_no_file_and_keeps_an_old_one() {
+    let folder = folder(&[("bad.clif", "function %f() {\nblock0:\n    jump block7\n}"), ("old.ptx", "old")]);
+    fails(&folder, "compile bad.clif -o new.ptx", 1, "--> bad.clif:3");
+    fails(&folder, "compile saxpy.clif --disable lower_fused_multiply_add -o old.ptx", 1, "no rule lowers `fma`");
+    fails(&folder, "compile saxpy.clif -o saxpy.clif", 1, "also an input");
+    fails(&folder, "compile saxpy.clif -o missing/new.ptx", 1, "cannot write");
+    fails(&folder, "compile absent.clif", 1, "cannot read absent.clif");
+    fails(&folder, "compile saxpy.clif --disable fuse_multiply_ad", 1, "did you mean `fuse_multiply_add`?");
+    fails(&folder, "compile saxpy.clif --after parse", 1, "the stages are import");
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 3);
+    assert_eq!(fs::read_to_string(folder.path().join("old.ptx")).unwrap(), "old");
+}
+
+#[test]
+fn bad_usage_exits_with_2() {
+    fails(".", "compile", 2, "<FILE>");
+    fails(".", "compile a.clif --arch sm_50", 2, "sm_75");
+    fails(".", "compile a.clif --emit ptx --after lower", 2, "--emit ir");
+    fails(".", "run a.clif --grid 1,2,3,4 --block 1", 2, "three numbers");
+}
+
+#[test]
+fn test_counts_each_line_and_gives_reasons() {
+    let text = "function %f(i8) -> i8 {\nblock0(v0: i8):\n    v1 = udiv v0, v0\n    return v1\n}
+; run: %f(3) == 1
+; run: %f(3) == 2
+; run: %f(3) != 1
+; run: %f(0) traps int_divz
+; run: %f(0) traps int_ovf
+; run: %f(1, 2) == 1
+; require: widen_division
+; forbid: widen_division
+; forbid: no_such_rule
+function %g(i128) -> i128 {\nblock0(v0: i128):\n    return v0\n}
+; run: %g(1) == 1";
+    let folder = folder(&[("claims.clif", text), ("broken.clif", "function")]);
+    let ran = isleta(&folder, "test .");
+    assert_eq!((ran.status, ran.out.lines().last()), (1, Some("3 passed, 7 failed, 1 skipped")), "{}", ran.out);
+    assert!(
+        ran.out.contains("claims.clif:7: expected 2, got 1") && ran.out.contains("claims.clif:19: no rule lowers"),
+        "{}",
+        ran.out
+    );
+    assert!(ran.err.contains("broken.clif:1"));
+    assert_eq!(json(&folder, "test claims.clif")["checks"][1]["status"], "failed");
+}
+
+#[test]
+fn check_reports_errors_and_warnings() {
+    let folder = folder(&[
+        ("bad.isle", "\n(rule a (simplify (iad t x y)) x)"),
+        ("odd.isle", "(rule a (simplify (uextend $I8 x)) x)"),
+    ]);
+    fails(&folder, "check bad.isle", 1, "--> bad.isle:2:20");
+    fails(&folder, "compile saxpy.clif --rules bad.isle", 1, "did you mean `iadd`?");
+    let diagnostic = &json(&folder, "check bad.isle")["diagnostics"][0];
+    assert_eq!((&diagnostic["line"], &diagnostic["span"]), (&json!(2), &json!("iad")));
+    let ran = isleta(&folder, "check odd.isle");
+    assert!(ran.status == 0 && ran.err.starts_with("warning:") && ran.out.starts_with("ok"));
+}

@@ -1,0 +1,64 @@
+//! IR text reads back to the same program after every stage.
+
+use isleta::{Compiler, ErrorKind, Source};
+use isleta_verify::programs;
+use proptest::prelude::*;
+
+use crate::support::{clif, seeded, sources_in};
+
+/// A trap's comment names a line of whichever text was compiled.
+fn without_trap_lines(ptx: &str) -> Vec<&str> {
+    ptx.lines().map(|line| line.split(" at line ").next().unwrap()).collect()
+}
+
+fn assert_round_trips(source: &Source) {
+    let compiler = Compiler::new();
+    let direct = compiler.compile(source).unwrap();
+    for stage in compiler.stages() {
+        let saved = Source::new("saved.ir", compiler.ir_after(source, stage).unwrap());
+        let again = compiler.ir_after(&saved, stage).unwrap_or_else(|error| panic!("{error}"));
+        assert_eq!(again, saved.text(), "{} after {stage}", source.name());
+        let resumed = compiler.compile(&saved).unwrap();
+        assert_eq!(
+            without_trap_lines(resumed.text()),
+            without_trap_lines(direct.text()),
+            "{} after {stage}",
+            source.name()
+        );
+    }
+}
+
+#[test]
+fn every_case_round_trips_and_resumes_to_the_same_ptx() {
+    assert_eq!(Compiler::new().stages(), ["import", "inline", "simplify", "rotate", "abi", "legalize", "lower"]);
+    ["tests/cases", "tests/programs"].into_iter().flat_map(sources_in).for_each(|source| assert_round_trips(&source));
+}
+
+proptest! {
+    #![proptest_config(seeded(12))]
+
+    #[test]
+    fn random_programs_round_trip(program in programs()) {
+        assert_round_trips(&clif(&program.clif()));
+    }
+}
+
+#[test]
+fn types_without_a_lowering_are_still_read_and_simplified() {
+    let text = "isleta-ir 1
+after simplify
+type agg0 = {i32, ptr.shared}
+type agg1 = [4 x agg0]
+
+visible %pick(i8, agg1, agg1, i32x4, f128) -> agg1, i32x4 {
+block0(v0: i8, v1: agg1, v2: agg1, v3: i32x4, v4: f128):
+    v5: agg1 = select v0, v1, v2
+    v6: i32x4 = iconst 0
+    return v5, v6
+}
+";
+    let written =
+        text.replace("after simplify\n", "").replace("iconst 0", "isub v3, v3 ; a comment").replace("v5", "chosen");
+    assert_eq!(Compiler::new().ir_after(&Source::new("a.ir", &written), "simplify").unwrap(), text);
+    assert_eq!(Compiler::new().compile(&Source::new("a.ir", written)).unwrap_err().kind(), ErrorKind::Unsupported);
+}

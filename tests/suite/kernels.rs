@@ -1,0 +1,155 @@
+//! Kernels with several threads: indices, barriers, shuffles, atomics, data and linear memory.
+
+use isleta::{Argument, Compiler, FaultKind, Launch, LaunchError, Module, Param, Pointer, Ptx, RunError};
+
+use crate::support::{clif, plain_compiler};
+
+fn words(argument: &Argument) -> Vec<u32> {
+    argument.bytes().as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes)).collect()
+}
+
+/// Runs `body`, which computes `v9` from the thread's index `v1`, and gives each thread's result.
+fn per_thread(directives: &str, declarations: &str, body: &str, launch: Launch) -> Vec<u32> {
+    let text = format!(
+        "; gpu: kernel %k(ptr)\n{directives}
+        function %k(i64) {{
+            fn0 = %gpu_thread_x() -> i32
+            {declarations}
+        block0(v0: i64):
+            v1 = call fn0()
+            v2 = uextend.i64 v1
+            v3 = iconst.i64 4
+            v4 = imul v2, v3
+            {body}
+            v5 = iadd v0, v4
+            store aligned v9, v5
+            return
+        }}"
+    );
+    let mut arguments = [Argument::Buffer(vec![0; 4 * launch.block[0] as usize])];
+    Compiler::new().compile(&clif(&text)).unwrap().simulate("k", &launch, &mut arguments).unwrap();
+    words(&arguments[0])
+}
+
+const TWO_WARPS: Launch = Launch { grid: [1, 1, 1], block: [64, 1, 1] };
+
+#[test]
+fn each_index_reads_its_own_register() {
+    // Blocks and threads run in order, so the last of each leaves its value.
+    let launch = Launch { grid: [5, 6, 7], block: [2, 3, 4] };
+    let expected = [("thread", [1, 2, 3]), ("block", [4, 5, 6]), ("block_dim", [2, 3, 4]), ("grid_dim", [5, 6, 7])];
+    for (name, values) in expected {
+        for (axis, value) in ["x", "y", "z"].into_iter().zip(values) {
+            let results = per_thread("", &format!("fn1 = %gpu_{name}_{axis}() -> i32"), "v9 = call fn1()", launch);
+            assert_eq!(results[1], value, "{name}_{axis}");
+        }
+    }
+}
+
+#[test]
+fn shuffles_stay_within_their_warp() {
+    let lanes: [(&str, fn(u32) -> u32); 4] = [
+        ("down", |lane| if lane + 3 < 32 { lane + 3 } else { lane }),
+        ("up", |lane| lane.checked_sub(3).unwrap_or(lane)),
+        ("xor", |lane| lane ^ 3),
+        ("index", |_| 3),
+    ];
+    for (name, source) in lanes {
+        let declaration = format!("fn1 = %gpu_shuffle_{name}(i32, i32) -> i32");
+        let results = per_thread("", &declaration, "v8 = iconst.i32 3\nv9 = call fn1(v1, v8)", TWO_WARPS);
+        assert_eq!(results, (0..64).map(|thread| thread / 32 * 32 + source(thread % 32)).collect::<Vec<_>>(), "{name}");
+    }
+}
+
+#[test]
+fn a_barrier_orders_shared_memory() {
+    let body = "v10 = symbol_value.i64 gv0
+        v11 = iadd v10, v4
+        store aligned v1, v11
+        call fn1()
+        v12 = isub v10, v4
+        v9 = load.i32 aligned v12+252";
+    let results =
+        per_thread("; gpu: shared %tile size=256 align=4", "gv0 = symbol %tile\nfn1 = %gpu_barrier()", body, TWO_WARPS);
+    assert_eq!(results, (0..64).rev().collect::<Vec<_>>());
+}
+
+#[test]
+fn an_atomic_gives_each_thread_its_own_ticket() {
+    let declarations = "gv0 = symbol %counter\nfn1 = %gpu_atomic_add_i32(i64, i32) -> i32";
+    let body = "v10 = symbol_value.i64 gv0\nv11 = iconst.i32 1\nv9 = call fn1(v10, v11)";
+    let mut results = per_thread("; gpu: global %counter size=4 align=4", declarations, body, TWO_WARPS);
+    results.sort_unstable();
+    assert_eq!(results, (0..64).collect::<Vec<_>>());
+}
+
+const LINEAR_MEMORY: &str = "
+    function %bump(i32) {
+    block0(v0: i32):
+        v1 = load.i32 v0+4
+        v2 = iadd v1, v0
+        store v2, v0+4
+        return
+    }
+    function %k(i64, i64, i32) {
+        fn0 = %bump(i32)
+    block0(v0: i64, v1: i64, v2: i32):
+        v3 = iconst.i32 0
+        store v2, v3
+        call fn0(v2)
+        return
+    }";
+
+fn bump(ptx: &Ptx, address: u32) -> (Result<(), RunError>, Vec<u32>) {
+    let scalars = [12u64.to_le_bytes().into(), address.to_le_bytes().into()].map(Argument::Scalar);
+    let mut arguments: Vec<_> = [Argument::Buffer(vec![0; 16])].into_iter().chain(scalars).collect();
+    (ptx.simulate("k", &Launch::SINGLE_THREAD, &mut arguments), words(&arguments[0]))
+}
+
+#[test]
+fn linear_memory_is_checked_without_wrapping_and_earlier_stores_stay() {
+    let source = clif(&format!("; gpu: kernel %k(ptr memory, i64 memory_size, i32){LINEAR_MEMORY}"));
+    for ptx in [Compiler::new(), plain_compiler()].map(|compiler| compiler.compile(&source).unwrap()) {
+        assert!(matches!(bump(&ptx, 4), (Ok(()), memory) if memory == [4, 0, 4, 0]));
+        assert!(matches!(bump(&ptx, 1), (Ok(()), memory) if memory == [1, 256, 0, 0]));
+        for address in [5, 0xffff_fffc] {
+            let (Err(RunError::Launch(LaunchError::Fault(fault))), memory) = bump(&ptx, address) else {
+                panic!("no fault")
+            };
+            assert_eq!(fault.kind, FaultKind::Trap { note: Some("heap_oob at line 4".into()) });
+            assert_eq!(memory, [address, 0, 0, 0]);
+        }
+    }
+}
+
+#[test]
+fn a_module_in_memory_says_what_directives_say() {
+    let directives = "; gpu: kernel %k(ptr memory align=16, i64 memory_size, i32)
+        ; gpu: shared %s size=8 align=4
+        ; gpu: global %g size=16 align=8
+        ; gpu: constant %c align=2 bytes=0102";
+    let text = LINEAR_MEMORY.replace("load.i32", "load.i32 notrap").replace("store", "store notrap");
+    let [bump, kernel] = cranelift_reader::parse_functions(&text).unwrap().try_into().unwrap();
+    let params = [Param::Memory(Pointer { align: 16, ..Pointer::default() }), Param::MemorySize, Param::Value];
+    let module = Module::new()
+        .function(bump)
+        .kernel(kernel.clone(), &params)
+        .shared("s", 8, 4)
+        .global("g", 16, 8)
+        .constant("c", &[1, 2], 2);
+    let compiler = Compiler::new();
+    assert_eq!(
+        compiler.compile_module(&module).unwrap(),
+        compiler.compile(&clif(&format!("{directives}{text}"))).unwrap()
+    );
+
+    let error = compiler.compile_module(&Module::new().kernel(kernel, &params[..2])).unwrap_err();
+    assert_eq!(error.to_string(), "error: `%k` has 3 parameters, not 2");
+}
+
+#[test]
+fn a_compiler_is_shared_between_threads() {
+    let (compiler, source) = (Compiler::new(), crate::support::read("examples/saxpy.clif"));
+    let elsewhere = std::thread::scope(|scope| scope.spawn(|| compiler.compile(&source).unwrap()).join().unwrap());
+    assert_eq!(elsewhere, compiler.compile(&source).unwrap());
+}

@@ -1,0 +1,14 @@
+//! Tests of the library and the command, as a user meets them. They are one program, which links once.
+
+mod assembler;
+mod bad_programs;
+mod bad_rules;
+mod cases;
+mod command_line;
+mod differential;
+mod ir_text;
+mod kernels;
+mod mutations;
+mod snapshots;
+mod support;
+mod user_rules;

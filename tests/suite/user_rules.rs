@@ -1,0 +1,245 @@
+//! The rules decide: what a user adds, disables or reprices changes the output.
+
+use isleta::{Compiler, ErrorKind, Rules, Source};
+
+use crate::support::{assert_passes, clif, compiler_with, compiler_without, load, ptx};
+
+/// `%f(x, y, z)` of three i32 values, whose last statement defines `v9`.
+fn function(body: &str) -> String {
+    let body = body.replace("; ", "\n    ");
+    format!("function %f(i32, i32, i32) -> i32 {{\nblock0(v0: i32, v1: i32, v2: i32):\n    {body}\n    return v9\n}}\n")
+}
+
+fn multiply_add() -> String {
+    function("v3 = imul v0, v1; v9 = iadd v3, v2")
+}
+
+#[test]
+fn disabling_a_lowering_rule_changes_the_ptx() {
+    assert!(ptx(&Compiler::new(), &multiply_add()).contains("mad.lo.s32"));
+    let without = ptx(&compiler_without(["fuse_multiply_add"]), &multiply_add());
+    assert!(!without.contains("mad.") && without.contains("mul.lo.s32") && without.contains("add.s32"), "{without}");
+}
+
+#[test]
+fn disabling_the_only_lowering_names_the_gap() {
+    let error = compiler_without(["lower_binary.bxor"])
+        .compile(&clif(&function("v3 = bxor v0, v1; v9 = iadd v3, v2")))
+        .unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unsupported);
+    assert_eq!(error.diagnostics()[0].message, "no rule lowers `bxor` of (i32, i32) -> i32 in `%f`");
+    assert_eq!(error.diagnostics()[0].location.as_ref().unwrap().line, 3);
+}
+
+#[test]
+fn one_cost_flips_a_selection() {
+    assert!(ptx(&compiler_with("(cost ptx.mad 2)"), &multiply_add()).contains("mad.lo.s32"));
+    assert!(ptx(&compiler_with("(cost ptx.mad 3)"), &multiply_add()).contains("mul.lo.s32"));
+    assert!(ptx(&compiler_with("(cost ptx.mad 1 (i64 99))"), &multiply_add()).contains("mad.lo.s32"));
+}
+
+#[test]
+fn a_shared_node_is_paid_for_once() {
+    // The product is needed anyway, so adding to it (1) beats a multiply-add (2) that ties when it is not.
+    let shared =
+        ptx(&compiler_with("(cost ptx.mad 2)"), &function("v3 = imul v0, v1; v4 = iadd v3, v2; v9 = bxor v3, v4"));
+    assert!(!shared.contains("mad.") && shared.matches("mul.lo").count() == 1, "{shared}");
+}
+
+#[test]
+fn loop_depth_weighs_in_and_invariants_are_hoisted() {
+    let text = "function %f(i32, i32, i32) -> i32 {
+        block0(v0: i32, v1: i32, v2: i32):
+            jump block1(v2)
+        block1(v3: i32):
+            v4 = imul v0, v1
+            v5 = iadd v4, v3
+            brif v5, block1(v5), block2
+        block2:
+            return v5
+        }";
+    let code = ptx(&compiler_with("(cost ptx.mad 2) (cost ptx.mul 5)"), text);
+    let (before, inside) = code.split_once("$block1:").unwrap();
+    assert!(before.contains("mul.lo.s32") && !inside.contains("mul.") && !inside.contains("mad."), "{code}");
+}
+
+#[test]
+fn a_simplify_rule_fires_in_either_operand_order() {
+    let compiler = compiler_with(&std::fs::read_to_string("examples/custom.isle").unwrap());
+    let text = function("v3 = bor v1, v0; v4 = band v0, v1; v9 = iadd v3, v4");
+    assert_passes(&compiler, &clif(&format!("{text}; run: %f(12, 10, 0) == 22\n; require: add_by_parts")));
+    assert!(!ptx(&compiler, &text).contains("or.b32") && ptx(&Compiler::new(), &text).contains("or.b32"));
+}
+
+#[test]
+fn a_new_instruction_needs_no_rust_and_respects_the_architecture() {
+    let rules = r#"
+        (op gpu_nand () (i32 i32) i32 (means (bvnot (bvand a b))))
+        (op my.lop () (i32 i32) i32 (needs sm_90) (prints "lop3.b32 {d}, {a}, {b}, 0, 0x3f;") (means (bvnot (bvand a b))))
+        (rule nand_at_once (lower (gpu_nand x y)) (my.lop x y))
+        (rule nand_in_two (lower (gpu_nand x y)) (bnot $I32 (band $I32 x y)))"#;
+    let text = function("v9 = call fn0(v0, v1)").replace("block0", "fn0 = %gpu_nand(i32, i32) -> i32\nblock0")
+        + "; run: %f(6, 3, 0) == -3";
+    for (arch, is_used) in [("sm_90", true), ("sm_80", false)] {
+        let compiler = compiler_with(rules).for_arch(arch.parse().unwrap());
+        assert_eq!(ptx(&compiler, &text).contains("lop3"), is_used);
+        assert_passes(&compiler, &clif(&text));
+    }
+    let folded = text.replace("v9 = call fn0(v0, v1)", "v3 = iconst.i32 6\nv9 = call fn0(v3, v3)");
+    assert!(ptx(&compiler_with(rules), &folded).contains("[$result+0], -7;"));
+}
+
+#[test]
+fn helpers_enums_and_recursion_work() {
+    let rules = "
+        (type Split (enum (Even (half u64)) (Odd (rest u64))))
+        (decl pure split (u64) Split)
+        (rule split_even 1 (split n) (if-let 0 (u64_and n 1)) (Split.Even (u64_shr n 1)))
+        (rule split_odd (split n) (Split.Odd (u64_sub n 1)))
+        (decl rec times (Value Split) Value)
+        (rule times_one 1 (times x (Split.Odd 0)) x)
+        (rule times_odd (times x (Split.Odd n)) (iadd $I32 x (times x (split n))))
+        (rule times_even (times x (Split.Even n)) (let ((half Value (times x (split n)))) (iadd $I32 half half)))
+        (rule multiply_by_adding (simplify (imul $I32 x (iconst_u _ n))) (if-let true (u64_gt n 2)) (subsume (times x (split n))))";
+    let text =
+        function("v3 = iconst.i32 11; v9 = imul v3, v0") + "; run: %f(7, 0, 0) == 77\n; require: times_even times_odd";
+    assert!(!assert_passes(&compiler_with(rules), &clif(&text)).modules[0].text().contains("mul."));
+}
+
+#[test]
+fn names_of_a_user_shadow_built_in_ones_without_changing_them() {
+    let rules = "
+        (type IntCC (enum Mine))
+        (decl pure upper_bound (IntCC) u64)
+        (rule bound_by_known_zeros (upper_bound (IntCC.Mine)) 0)
+        (rule lower_difference (simplify (bxor $I32 x (bnot _ x))) (subsume (iconst_u $I32 (u64_not (upper_bound (IntCC.Mine))))))";
+    let text = function("v3 = bnot v0; v4 = bxor v3, v0; v5 = iconst.i32 15; v6 = band v1, v5; v9 = isub v6, v4");
+    let report = assert_passes(
+        &compiler_with(rules),
+        &clif(&format!("{text}; run: %f(1, 0xff, 0) == 16\n; run: %f(0, 0, 0) == 1")),
+    );
+    assert!(!report.modules[0].text().contains("xor"));
+}
+
+#[test]
+fn a_rule_of_the_same_name_and_phase_replaces_the_built_in_one() {
+    let compiler = compiler_with("(rule fuse_multiply_add (lower (iadd $I64 (imul _ x y) z)) (ptx.mad $I64 x y z))");
+    assert!(!ptx(&compiler, &multiply_add()).contains("mad."));
+}
+
+#[test]
+fn a_phase_can_saturate() {
+    // (x + y) + z = x + (y + z) finds the two constants, but only on nodes that earlier rounds made.
+    let rules = |mode: &str| {
+        format!(
+            "(phase regroup (after simplify) {mode})
+             (rule learn_late (regroup (bor $I32 x (band _ y x))) (bxor $I32 (bxor $I32 x y) y))
+             (rule name_it (regroup (iadd $I32 (bxor _ (bxor _ x y) y) (bxor _ (bxor _ x y) y))) (ishl $I32 x (iconst_u $I32 1)))"
+        )
+    };
+    let text = function("v3 = band v1, v0; v4 = bor v0, v3; v5 = iadd v4, v4; v9 = isub v5, v2");
+    let compiler = compiler_with(&rules("(saturate)"));
+    assert_eq!(compiler.stages()[2..4], ["simplify", "regroup"]);
+    assert_passes(&compiler, &clif(&format!("{text}; run: %f(5, 3, 1) == 9\n; require: name_it")));
+}
+
+#[test]
+fn a_form_whose_operand_is_out_of_scope_is_never_chosen() {
+    // In one branch x = (x | y) & x is found. Were that kept as a union, the other branch could match it, and use y.
+    let rules = "
+        (rule absorb (simplify (band $I32 (bor _ x _) x)) x)
+        (rule leak (simplify (ineg $I32 (band _ both @ (bor _ x _) x))) (subsume (ineg $I32 (band $I32 both (bor $I32 x x)))))
+        (cost ptx.not 50) (cost bnot 50)";
+    let text = "function %f(i32, i32) -> i32 {
+            ss0 = explicit_slot 4
+        block0(v0: i32, v1: i32):
+            v2 = bnot v0
+            v3 = stack_addr.i64 ss0
+            store v1, v3
+            brif v1, block1, block2
+        block1:
+            v4 = load.i32 v3
+            v5 = bor v2, v4
+            v6 = band v5, v2
+            return v6
+        block2:
+            v7 = ineg v2
+            return v7
+        }
+        ; run: %f(4, 0) == 5
+        ; run: %f(4, 9) == -5
+        ; require: absorb
+        ; forbid: leak";
+    assert_passes(&compiler_with(rules), &clif(text));
+}
+
+#[test]
+fn an_explosive_simplification_is_cut_short_and_still_right() {
+    let rules = "
+        (rule grow (simplify (iadd $I32 x y)) (isub $I32 (iadd $I32 (iadd $I32 x (iconst_u $I32 1)) y) (iconst_u $I32 1)))
+        (rule regroup (simplify (iadd $I32 (iadd _ x y) z)) (iadd $I32 x (iadd $I32 y z)))";
+    let text = function("v3 = iadd v0, v1; v4 = iadd v3, v2; v9 = iadd v4, v3")
+        + "; run: %f(1, 20, 300) == 342\n; require: grow regroup";
+    assert_passes(&compiler_with(rules), &clif(&text));
+}
+
+#[test]
+fn a_misbehaving_rule_is_named() {
+    let store = "function %f(i64, i32) {\nblock0(v0: i64, v1: i32):\n store aligned v1, v0\n store aligned v1, v0+4\n return\n}";
+    let cases = [
+        ("(rule again (legalize (store f m p x)) (store f m p x))", "rule `again` (my.isle:1) never finishes"),
+        (
+            "(rule fork (simplify (store f (store _ m _ _) p x)) (store f m p x))",
+            "rule `fork` (my.isle:1) forks the chain",
+        ),
+        ("(rule rewind (simplify (store _ (store _ m _ _) _ _)) m)", "rule `rewind` (my.isle:1) drops effects"),
+        (
+            "(decl rec spin (Value) Value) (rule around (spin x) (spin x)) (rule dive (legalize (iadd _ x _)) (spin x))",
+            "rule `dive` (my.isle:1) never finishes",
+        ),
+        (
+            "(decl odd (Value) Value) (extern constructor odd odd) (rule ask (simplify (iadd _ x _)) (odd x))",
+            "rule `ask` (my.isle:1) uses `odd`, which nothing provides",
+        ),
+    ];
+    for (rules, expected) in cases {
+        let error = compiler_with(rules).compile(&clif(store)).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Rules);
+        assert!(
+            error.diagnostics()[0].message.starts_with(expected) && error.diagnostics()[0].location.is_some(),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn a_rule_can_see_effects_as_terms() {
+    let rules = "(rule forward (simplify (load ty flags (store flags _ address x @ (value_type ty)) address)) x)";
+    let text = "function %f(i64, i32) -> i32 {\nblock0(v0: i64, v1: i32):\n store aligned v1, v0\n v2 = load.i32 aligned v0\n return v2\n}";
+    let code = ptx(&compiler_with(rules), text);
+    assert!(code.contains("st.b32") && !code.contains("ld.b32"), "{code}");
+}
+
+#[test]
+fn the_order_of_files_does_not_show() {
+    let files = [Source::new("a.isle", "(cost ptx.mad 9)"), Source::new("b.isle", "(cost ptx.mad 1)")];
+    let [one, other] =
+        [[0, 1], [1, 0]].map(|order| Rules::with_files(&order.map(|index| files[index].clone())).unwrap());
+    assert_eq!(ptx(&Compiler::with_rules(one), &multiply_add()), ptx(&Compiler::with_rules(other), &multiply_add()));
+}
+
+#[test]
+fn without_built_ins_there_is_no_prelude() {
+    let plain_isle = "(type Value (enum Yes No)) (decl flip (Value) Value) (rule (flip (Value.Yes)) (Value.No))";
+    let rules = Rules::only_files(&[Source::new("my.isle", plain_isle)]).unwrap();
+    assert_eq!(rules.names().collect::<Vec<_>>(), ["my.isle:1"]);
+    assert_eq!(Compiler::with_rules(rules).compile(&clif(&multiply_add())).unwrap_err().kind(), ErrorKind::Unsupported);
+    assert!(load(plain_isle).is_ok());
+}
+
+#[test]
+fn the_built_in_files_are_ordinary_rule_files() {
+    let files = crate::support::sources_in("rules");
+    let compiler = Compiler::with_rules(Rules::only_files(&files).unwrap_or_else(|error| panic!("{error}")));
+    assert_eq!(ptx(&compiler, &multiply_add()), ptx(&Compiler::new(), &multiply_add()));
+}
