@@ -1,7 +1,7 @@
 //! Times isleta and warm NVRTC on the same kernels, in turns within one process.
 //!
 //! `cargo bench --bench compile -- FOLDER`, where the folder holds `NAME.clif` and `NAME.cu` pairs and their headers.
-//! NVRTC's library must be on the loader's path.
+//! NVRTC's library must be on the loader's path as `libnvrtc.so`.
 
 use std::error::Error;
 use std::hint::black_box;
@@ -41,17 +41,23 @@ fn run_nvrtc(text: &str, folder: &Path) -> Outcome {
     Ok(())
 }
 
-/// The median times of both, from text in memory to PTX in memory. Each turn of ours follows one of NVRTC's, so
-/// our caches are as cold as that leaves them.
-fn compare(compiler: &Compiler, clif: &Path, folder: &Path) -> Outcome<(f64, f64)> {
-    let (source, twin) =
-        (Source::new("kernel", fs::read_to_string(clif)?), fs::read_to_string(clif.with_extension("cu"))?);
-    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+/// Median times from text in memory to PTX in memory: ours when warm, ours right after NVRTC has emptied the caches,
+/// and NVRTC's.
+fn compare(compiler: &Compiler, clif: &Path, folder: &Path) -> Outcome<[f64; 3]> {
+    let source = Source::new("kernel", fs::read_to_string(clif)?);
+    let twin = fs::read_to_string(clif.with_extension("cu"))?;
+    let ours = || milliseconds(|| Ok(black_box(compiler.compile(&source)).map(drop)?));
+    let (mut warm, mut cold, mut theirs) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
         theirs.push(milliseconds(|| run_nvrtc(&twin, folder))?);
-        ours.push(milliseconds(|| Ok(drop(black_box(compiler.compile(&source)?))))?);
+        cold.push(ours()?);
+        warm.push(ours()?);
     }
-    Ok((median(ours), median(theirs)))
+    Ok([warm, cold, theirs].map(median))
+}
+
+fn print_row(name: &str, [warm, cold, theirs]: [f64; 3]) {
+    println!("{name:16}{warm:10.3}{cold:10.3}{theirs:10.1}{:12.1}{:12.1}", theirs / warm, theirs / cold);
 }
 
 fn time_process(arguments: &[&str]) -> Outcome<f64> {
@@ -73,19 +79,16 @@ fn main() -> Outcome {
     let empty = median((0..ROUNDS).map(|_| milliseconds(|| run_nvrtc("", &folder))).collect::<Outcome<_>>()?);
     let compiler = Compiler::new();
     let mut times = Vec::new();
-    println!("{:16}{:>12}{:>12}{:>8}", "kernel", "isleta ms", "NVRTC ms", "ratio");
+    println!(
+        "{:16}{:>10}{:>10}{:>10}{:>12}{:>12}",
+        "kernel", "warm ms", "cold ms", "NVRTC ms", "warm ratio", "cold ratio"
+    );
     for kernel in &kernels {
-        let (ours, theirs) = compare(&compiler, kernel, &folder)?;
-        println!(
-            "{:16}{ours:12.3}{theirs:12.1}{:8.1}",
-            kernel.file_stem().unwrap_or_default().display().to_string(),
-            theirs / ours
-        );
-        times.push((ours, theirs));
+        let row = compare(&compiler, kernel, &folder)?;
+        print_row(&kernel.file_stem().unwrap_or_default().to_string_lossy(), row);
+        times.push(row);
     }
-    let (ours, theirs) =
-        (geometric_mean(times.iter().map(|time| time.0)), geometric_mean(times.iter().map(|time| time.1)));
-    println!("{:16}{ours:12.3}{theirs:12.1}{:8.1}", "geometric mean", theirs / ours);
+    print_row("geometric mean", [0, 1, 2].map(|column| geometric_mean(times.iter().map(|row| row[column]))));
     println!("NVRTC on an empty file: {empty:.1} ms");
 
     let saxpy = saxpy.to_string_lossy();

@@ -25,7 +25,7 @@ pub fn parse(text: &str) -> Result<Program, Vec<Error>> {
     let mut code_only = String::with_capacity(text.len() + 1);
     let mut is_preamble = true;
     for (line, code, comment) in split_lines(text) {
-        let first_word = code.split_whitespace().next().filter(|_| is_preamble);
+        let first_word = if is_preamble { code.split_whitespace().next() } else { None };
         is_preamble &= first_word.is_none_or(|word| !word.starts_with("function"));
         // These lines choose a host, and the reader refuses hosts that it was not built for.
         if !matches!(first_word, Some("test" | "set" | "target" | "feature")) {
@@ -49,8 +49,13 @@ pub fn parse(text: &str) -> Result<Program, Vec<Error>> {
 
 /// Refuses what the reader would answer with a panic or a huge allocation.
 pub(crate) fn check_code(code: &str, line: u32) -> Result<(), Error> {
-    if let Some(foreign) = code.chars().find(|c| !c.is_ascii()).filter(|_| !code.contains('"')) {
+    if !code.is_ascii()
+        && let Some(foreign) = code.chars().find(|c| !c.is_ascii()).filter(|_| !code.contains('"'))
+    {
         return Err(Error::invalid(line, format!("{foreign:?} can only stand in a comment")));
+    }
+    if code.bytes().filter(u8::is_ascii_digit).count() <= MAX_ENTITY_NUMBER.ilog10() as usize {
+        return Ok(());
     }
     for word in code.split(|c: char| !c.is_ascii_alphanumeric() && c != '%' && c != '_').filter(|word| word.len() > 8) {
         let number = ENTITY_PREFIXES.iter().find_map(|prefix| word.strip_prefix(prefix)?.parse::<u64>().ok());

@@ -22,7 +22,13 @@ pub(crate) fn check(declared: &mut Declarations, sources: &[&Source], problems: 
         Ok(resolved) => return Some(resolved),
         Err(errors) => errors,
     };
-    let found: Vec<_> = errors.iter().map(|error| explain(error, declared, sources)).collect();
+    let mut found: Vec<_> = errors.iter().map(|error| explain(error, declared, sources)).collect();
+    // A pattern that fails binds nothing, which is no second mistake.
+    found.dedup_by(|next, first| {
+        let is_same_rule =
+            || declared.rules.iter().any(|rule| rule.span.contains(next.span) && rule.span.contains(first.span));
+        next.message.starts_with("unknown variable") && is_same_rule()
+    });
     declared.rules.retain(|rule| !found.iter().any(|problem| rule.span.contains(problem.span)));
     problems.extend(found);
     run(declared).ok()

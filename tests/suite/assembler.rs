@@ -16,7 +16,7 @@ fn has_ptxas() -> bool {
     );
     if !is_present {
         // `eprintln!` would be captured and hidden.
-        writeln!(std::io::stderr(), "skipped: ptxas is not on the path").unwrap();
+        std::io::stderr().write_all(b"skipped: ptxas is not on the path\n").unwrap();
     }
     is_present
 }

@@ -48,7 +48,8 @@ fn each_index_reads_its_own_register() {
 
 #[test]
 fn shuffles_stay_within_their_warp() {
-    let lanes: [(&str, fn(u32) -> u32); 4] = [
+    type SourceLane = fn(u32) -> u32;
+    let lanes: [(&str, SourceLane); 4] = [
         ("down", |lane| if lane + 3 < 32 { lane + 3 } else { lane }),
         ("up", |lane| lane.checked_sub(3).unwrap_or(lane)),
         ("xor", |lane| lane ^ 3),

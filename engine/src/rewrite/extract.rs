@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use egg::Id;
 
-use super::graph::Graph;
+use super::graph::{Graph, Ids};
 use super::skeleton::Skeleton;
 use crate::cfg::Cfg;
 
@@ -118,7 +118,7 @@ impl Extractor<'_, '_> {
             let (first_form, first_operand, class) = (self.forms.len(), self.operands.len(), graph.class(id));
             // On a tie the earlier form wins: a rule's result before the original.
             class.alternatives.iter().for_each(|&alternative| self.add_form(None, 0, &[alternative]));
-            let mut members = class.members.clone();
+            let mut members = Ids::from_slice(&class.members);
             members.sort_unstable_by(|a, b| b.cmp(a));
             for member in members {
                 match graph.operation(member).filter(|_| !graph.node(member).is_pinned()) {

@@ -1,5 +1,6 @@
 //! The e-graph: egg's hash-consing and union-find, with the facts that the engine keeps for each class and node.
 
+use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use egg::{Analysis, DidMerge, EGraph, Id, Language};
@@ -15,7 +16,7 @@ pub type Point = u32;
 
 pub type Ids = SmallVec<[Id; 4]>;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Node {
     pub kind: Kind,
     pub ty: Type,
@@ -33,6 +34,25 @@ pub enum Kind {
     Leaf(Point),
     /// The token that follows an effect that has a value.
     After,
+}
+
+// egg clones and hashes each node several times, and the derived forms were a tenth of a compilation.
+impl Clone for Node {
+    fn clone(&self) -> Self {
+        Self {
+            immediates: Immediates::from_slice(&self.immediates),
+            operands: Ids::from_slice(&self.operands),
+            ..*self
+        }
+    }
+}
+
+impl Hash for Node {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.kind, self.ty).hash(state);
+        self.immediates.iter().for_each(|&immediate| state.write_u64(immediate));
+        self.operands.iter().for_each(|operand| operand.hash(state));
+    }
 }
 
 impl Node {

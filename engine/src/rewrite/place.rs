@@ -9,7 +9,7 @@ use super::extract::Choices;
 use super::graph::Graph;
 use super::skeleton::Skeleton;
 use crate::cfg::Cfg;
-use crate::ir::{Block, BlockId, Function, Inst, Value};
+use crate::ir::{Block, BlockId, Function, Immediates, Inst, Value};
 
 /// Replaces the function's body. Gives the node that each new instruction came from.
 pub fn rebuild(
@@ -95,7 +95,7 @@ impl Writer<'_, '_> {
                     insts.extend(node.op().map(|op| Inst {
                         result,
                         op,
-                        immediates: node.immediates.clone(),
+                        immediates: Immediates::from_slice(&node.immediates),
                         args,
                         line,
                     }));

@@ -92,7 +92,7 @@ impl<'a, 'c> Rewriter<'a, 'c> {
         if self.graph.rules().op(inst.op).is_effect {
             args.push(self.token);
         }
-        match self.add(inst.op, ty, inst.immediates.clone(), args) {
+        match self.add(inst.op, ty, Immediates::from_slice(&inst.immediates), args) {
             Ok(handle) => Ok(self.record_input(inst.result, handle.id)),
             Err(stop) => Err(self.error(stop)),
         }

@@ -56,7 +56,7 @@ pub fn insert(function: &Function, cfg: &Cfg, rewriter: &mut Rewriter<'_, '_>) -
             params,
             first_token,
             effects,
-            exit: decided.unwrap_or(block.exit.clone()),
+            exit: decided.unwrap_or_else(|| block.exit.clone()),
         });
     }
     Ok(skeleton)

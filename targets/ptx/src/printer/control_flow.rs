@@ -82,7 +82,7 @@ impl Body<'_> {
         match &self.function.blocks[id].exit {
             Exit::Jump(edge) => self.take_edge(edge, flow.next, flow),
             Exit::Branch(condition, edges) => self.write_branch(id, *condition, edges, flow),
-            Exit::Switch(index, edges) => self.write_switch(*index, edges, flow),
+            Exit::Switch(index, edges) => self.write_switch(id, *index, edges, flow),
             Exit::Return(_) => self.write_role("return", None, None, &[]),
             Exit::Unreachable => self.write_role("unreachable", None, None, &[]),
         }
@@ -130,7 +130,7 @@ impl Body<'_> {
         self.take_edge(&edges[last], flow.next, flow)
     }
 
-    fn write_switch(&mut self, index: Value, edges: &[Edge], flow: &mut Flow) -> Printed {
+    fn write_switch(&mut self, id: BlockId, index: Value, edges: &[Edge], flow: &mut Flow) -> Printed {
         let (mut labels, mut stubs) = (FxHashMap::default(), Vec::new());
         let mut target = |edge| {
             let label = labels.entry(edge).or_insert_with_key(|edge: &&Edge| {
@@ -144,7 +144,7 @@ impl Body<'_> {
             label.clone()
         };
         let targets: Vec<_> = edges.iter().map(&mut target).collect();
-        let (index, table) = (self.operand(index)?, flow.new_stub().replace("edge", "table"));
+        let (index, table) = (self.operand(index)?, format!("$table{id}"));
         _ = writeln!(self.code, "    {table}: .branchtargets {};", targets.join(", "));
         self.write_role("switch", None, Some(index), &[("targets", &table)])?;
         for (stub, edge) in stubs {
