@@ -1,6 +1,6 @@
 """Holds isleta to its figures on the suites that live outside the repository: `outside_suites.py FOLDER ISLETA`.
 
-The folder has Wasmtime's run tests in `public/runtests`, `regressions`, and the `yardstick` kernels with their judge.
+The folder has Wasmtime's run tests in `public/runtests`, `regressions`, `rule-cases`, and the `yardstick` kernels with their judge.
 """
 
 import ast
@@ -59,6 +59,15 @@ def check_run_tests(shared: Path, isleta: Path, scratch: Path) -> None:
     print(f"ptxas accepts all {len(modules)} distinct modules")
 
 
+def check_rule_cases(shared: Path, isleta: Path) -> None:
+    for name, expected in (("right", "proved"), ("wrong", "wrong")):
+        file = shared / f"rule-cases/{name}.isle"
+        lines = subprocess.run([isleta, "verify", "--timeout", "60", file], capture_output=True, text=True).stdout.splitlines()
+        verdicts = [line.split()[0] for line in lines]
+        require(verdicts == [expected] * file.read_text().count("\n(rule "), f"{file.name} gives {lines}")
+        print(f"{file.name}: all {len(verdicts)} rules are {expected}")
+
+
 def npy_contents(path: Path) -> tuple[dict, bytes]:
     file = path.read_bytes()
     end = 10 + int.from_bytes(file[8:10], "little")
@@ -92,4 +101,5 @@ if __name__ == "__main__":
     folder, binary = (Path(argument).resolve() for argument in sys.argv[1:])
     with tempfile.TemporaryDirectory() as temporary:
         check_run_tests(folder, binary, Path(temporary))
+        check_rule_cases(folder, binary)
         check_kernels(folder, binary, Path(temporary))

@@ -10,6 +10,7 @@ mod npy;
 mod report;
 mod run;
 mod test;
+mod verify;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -39,6 +40,8 @@ enum Command {
     Run(run::Options),
     /// Check the `; run:`, `; require:` and `; forbid:` lines of CLIF files
     Test(test::Options),
+    /// Prove or refute rules, from the meanings of their operations
+    Verify(verify::Options),
     /// Check rule files: syntax, types and lints
     Check {
         /// The rule files
@@ -100,6 +103,7 @@ pub fn main() -> ExitCode {
         Command::Compile(options) => compile::compile(options, &mut reporter),
         Command::Run(options) => run::run(options, &mut reporter),
         Command::Test(options) => test::test(options, &mut reporter),
+        Command::Verify(options) => verify::verify(options, &mut reporter),
         Command::Check { files, rules } => rules.load(files, &mut reporter).map(|rules| {
             let (count, warnings) = (rules.names().count(), rules.warnings().len());
             reporter.result(

@@ -28,6 +28,7 @@ mod pipeline;
 mod ptx;
 mod rules;
 mod testing;
+mod verifier;
 
 pub use compiler::Compiler;
 pub use error::{Error, ErrorKind};
@@ -36,7 +37,9 @@ pub use isleta_engine::ir::Pointer;
 pub use isleta_ptx::cuda::GpuError;
 pub use isleta_ptx::sim::{Fault, FaultKind, Kernel, LaunchError, Parameter};
 pub use isleta_ptx::{Arch, Argument, Launch, UnknownArch};
+pub use isleta_verify::{Counterexample, Solver, Verdict};
 pub use module::{Module, Param};
 pub use ptx::{Ptx, RunError};
 pub use rules::Rules;
 pub use testing::{Check, Outcome, TestReport};
+pub use verifier::PhaseRule;

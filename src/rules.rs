@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use isleta_dsl::{Diagnostic, RuleSet, Source};
+use isleta_ptx::{Arch, ROLES};
 
 use crate::error::{Error, ErrorKind};
 
@@ -16,6 +17,18 @@ fn builtin_sources() -> Vec<Source> {
     let files: Vec<(&str, &str)> =
         postcard::from_bytes(include_bytes!(concat!(env!("OUT_DIR"), "/rule_files.bin"))).expect(WRITTEN_BY_BUILD);
     files.into_iter().map(|(name, text)| Source::new(name, text)).collect()
+}
+
+/// The rule language leaves it to the target what `needs` and `role` may name.
+fn target_warnings(rules: &RuleSet) -> impl Iterator<Item = Diagnostic> {
+    rules.ops().flat_map(|(_, op)| {
+        let feature = op.needs.as_ref().filter(|feature| !Arch::all().any(|arch| arch.supports(feature)));
+        let role = op.role.as_ref().filter(|role| !ROLES.contains(&role.as_str()));
+        let feature = feature.map(|feature| format!("`{}` needs `{feature}`, which no architecture has", op.name));
+        let role =
+            role.map(|role| format!("`{}` has the role `{role}`, which is none of {}", op.name, ROLES.join(", ")));
+        feature.into_iter().chain(role).map(Diagnostic::warning)
+    })
 }
 
 /// Checked and compiled rules. Cloning is cheap.
@@ -46,7 +59,8 @@ impl Rules {
     fn load(builtin: &[Source], files: &[Source]) -> Result<Self, Error> {
         let loaded =
             isleta_dsl::load(builtin, files).map_err(|diagnostics| Error::new(ErrorKind::Rules, diagnostics))?;
-        Ok(Self { set: Arc::new(loaded.rules), has_user_files: true, warnings: loaded.warnings })
+        let warnings = loaded.warnings.into_iter().chain(target_warnings(&loaded.rules)).collect();
+        Ok(Self { set: Arc::new(loaded.rules), has_user_files: true, warnings })
     }
 
     /// Turns off the rule with this name, or every copy that a family made of it.

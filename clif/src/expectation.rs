@@ -3,6 +3,7 @@
 use cranelift_codegen::data_value::DataValue;
 use cranelift_codegen::ir::Signature;
 use cranelift_reader::{Comparison, RunCommand};
+use isleta_dsl::suggestion;
 use isleta_engine::{Error, ir};
 
 use crate::program::Program;
@@ -35,7 +36,11 @@ pub fn expectations(text: &str, program: &Program) -> Vec<Expectation> {
         let comment = comment.split(';').next().unwrap_or(comment).trim_end();
         let (keyword, rest) =
             comment.split_once(':').map_or((comment, None), |(keyword, rest)| (keyword.trim_end(), Some(rest)));
-        matches!((keyword, rest), ("run", _) | ("require" | "forbid", Some(_))).then(|| {
+        let is_claim = matches!((keyword, rest), ("run", _) | ("require" | "forbid", Some(_)));
+        if !is_claim && looks_like_run(comment) {
+            return Some(Expectation { line, claim: Err(Error::invalid(line, "a claim starts with `; run:`")) });
+        }
+        is_claim.then(|| {
             let above = program.functions.partition_point(|function| function.line <= line).checked_sub(1);
             let above =
                 above.ok_or_else(|| Error::invalid(line, format!("a `; {keyword}:` line must follow its function")));
@@ -48,6 +53,13 @@ pub fn expectations(text: &str, program: &Program) -> Vec<Expectation> {
         })
     };
     split_lines(text).filter_map(expectation).collect()
+}
+
+/// Whether a comment is a `; run:` line but for a slip in that word, which must not make it a mere comment.
+fn looks_like_run(comment: &str) -> bool {
+    let Some((word, call)) = comment.split_once('%') else { return false };
+    let word = word.trim_end_matches([' ', ':']).to_ascii_lowercase();
+    suggestion(&word, ["run"]).is_some() && ["==", "!=", " traps "].iter().any(|sign| call.contains(sign))
 }
 
 fn read_claim(keyword: &str, rest: Option<&str>, signature: &Signature) -> Result<Claim, String> {
@@ -66,7 +78,13 @@ fn read_claim(keyword: &str, rest: Option<&str>, signature: &Signature) -> Resul
         (None, Some(rest)) => format!("run: {rest}"),
         (None, None) => "run".to_owned(),
     };
-    match (cranelift_reader::parse_run_command(&command, signature).map_err(|error| error.message)?, trap) {
+    let parse = |text: &str| cranelift_reader::parse_run_command(text, signature);
+    // The reader stops at the end of the results, whatever follows them.
+    let surplus = command.trim_end().rsplit_once(' ').filter(|(start, _)| start.contains('=') && parse(start).is_ok());
+    if let Some((_, surplus)) = surplus {
+        return Err(format!("unexpected `{surplus}` after the results"));
+    }
+    match (parse(&command).map_err(|error| error.message)?, trap) {
         (Some(RunCommand::Run(call, comparison, results)), _) => {
             Ok(Claim::Returns { arguments: call.args, results, is_equal: comparison == Comparison::Equals })
         }

@@ -176,6 +176,7 @@ impl Body<'_, '_> {
                 Some(name) => Ok(name.to_string()),
                 None => Err(Error::invalid(self.line, format!("`{reference}` has no name"))),
             },
+            ExternalName::LibCall(name) if self.importer.is_defined(&name.to_string()) => Ok(name.to_string()),
             _ => Err(self.unsupported(format!("`{}` belongs to the host's library", name.display(None)))),
         }
     }
@@ -193,8 +194,9 @@ impl Body<'_, '_> {
             return Err(Error::invalid(self.line, format!("`%{}` gives {types:?}, unlike this call", declared.name)));
         }
         if self.importer.has_linear_memory && declared.linkage == Linkage::Internal {
-            let LinearMemory { base, size } = self.require_linear_memory()?;
-            args.extend([base, size]);
+            // A kernel without a memory gives its callees an empty one.
+            let memory = self.linear_memory.map(|LinearMemory { base, size }| [base, size]);
+            args.extend(memory.map_or_else(|| self.constant(Type::I64, 0).map(|zero| [zero; 2]), Ok)?);
         }
         self.emit(Type::TOKEN, "call", &[Immediate::Bits(index as u64)], &args)?;
         (0..)

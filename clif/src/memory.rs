@@ -43,7 +43,7 @@ impl Body<'_, '_> {
         Ok(())
     }
 
-    pub fn require_linear_memory(&self) -> Imported<LinearMemory> {
+    fn require_linear_memory(&self) -> Imported<LinearMemory> {
         let message = "this needs the module's linear memory, but the kernel has no `ptr memory`";
         self.linear_memory.ok_or_else(|| Error::invalid(self.line, message))
     }

@@ -53,6 +53,12 @@ impl SourceFunction {
         let (place, message) =
             errors.0.first().map_or((AnyEntity::Function, ""), |error| (error.location, &error.message));
         let line = if let AnyEntity::Inst(inst) = place { self.line_of(inst) } else { self.line };
+        // What follows is a dump of the verifier's own tables.
+        let message = message
+            .split(" failed to satisfy type set")
+            .next()
+            .filter(|&start| start != message)
+            .map_or(message.to_owned(), |start| format!("{start} is not allowed here"));
         Err(Error::invalid(line, format!("in `%{}`, {place}: {message}", self.name())))
     }
 }
@@ -190,6 +196,13 @@ impl<'a> Importer<'a> {
     /// The module's function for a callee. One that is defined nowhere is external.
     pub fn callee(&mut self, name: String, signature: &clif::Signature, line: u32) -> Result<usize, Error> {
         match (self.declared.get(&name), self.sources.get(&name)) {
+            (Some(&index), None) => {
+                let (first, this) =
+                    (&self.module.functions[index], declaration(name, Linkage::External, signature, line)?);
+                let agrees = (&first.params, &first.results) == (&this.params, &this.results);
+                let message = || format!("`%{}` has another signature at line {}", first.name, first.line);
+                if agrees { Ok(index) } else { Err(Error::invalid(line, message())) }
+            }
             (Some(&index), _) => Ok(index),
             (None, Some(&source)) => self.declare(source, Linkage::Internal),
             (None, None) => Ok(self.add(declaration(name, Linkage::External, signature, line)?)),

@@ -14,7 +14,12 @@ const ENTITY_PREFIXES: [&str; 10] = ["v", "block", "ss", "dss", "gv", "fn", "sig
 /// Each line's number, its code, and its comment without the leading semicolons.
 pub(crate) fn split_lines(text: &str) -> impl Iterator<Item = (u32, &str, &str)> {
     (1..).zip(text.lines()).map(|(number, line)| {
-        let (code, comment) = line.split_once(';').unwrap_or((line, ""));
+        let mut is_quoted = false;
+        let start = line.bytes().position(|byte| {
+            is_quoted ^= byte == b'"';
+            byte == b';' && !is_quoted
+        });
+        let (code, comment) = line.split_at(start.unwrap_or(line.len()));
         (number, code, comment.trim_start_matches([';', ' ', '\t']).trim_end())
     })
 }

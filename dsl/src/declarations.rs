@@ -9,8 +9,9 @@ use crate::op::{Entity, ImmediateKind, Op, OpId};
 use crate::op_form::{self, TypeNames};
 use crate::primitive::{self, IntegerType, Primitive, Pure};
 use crate::rule::Word;
+use crate::shadow::as_written;
 use crate::syntax::Sexp;
-use crate::types::{Type, TypeSet};
+use crate::types::Type;
 
 const FORMS: [&str; 12] =
     ["type", "typeset", "flags", "op", "cost", "phase", "decl", "extern", "extractor", "convert", "rule", "family"];
@@ -129,7 +130,8 @@ impl Declarations {
         let (name, flags) = items.split_first().ok_or_else(|| form.malformed("(flags NAME FLAG...)"))?;
         isle_forms::check_arity(flags)?;
         let ty = Ident(declared_name(name)?, pos(name.span));
-        let flags = flags.iter().map(declared_name).collect::<Checked<Vec<_>>>()?;
+        let flags =
+            flags.iter().map(|flag| Ok(as_written(&declared_name(flag)?).to_owned())).collect::<Checked<Vec<_>>>()?;
         for (bit, flag) in flags.iter().enumerate() {
             self.add_constant(format!("{}.{flag}", ty.0), &ty, 1 << bit);
         }
@@ -184,8 +186,8 @@ impl Declarations {
             lowers: false,
         };
         for clause in clauses {
-            match clause.as_form() {
-                Some(("after" | "user.after", [other])) => phase.after = Some((declared_name(other)?, other.span)),
+            match clause.as_form().map(|(keyword, items)| (as_written(keyword), items)) {
+                Some(("after", [other])) => phase.after = Some((declared_name(other)?, other.span)),
                 Some(("saturate", [])) if !phase.is_required => phase.saturates = true,
                 Some(("required", [])) if !phase.saturates => phase.is_required = true,
                 Some(("lowers", [])) if !phase.saturates => (phase.lowers, phase.is_required) = (true, true),
@@ -249,7 +251,7 @@ impl Declarations {
 /// The type that `$I32`, `$F32X4` or `$PRED` stands for, given without its `$`.
 pub(crate) fn type_constant(name: &str) -> Option<Type> {
     let ty = Type::from_name(&name.to_ascii_lowercase())?;
-    (name == name.to_ascii_uppercase() && TypeSet::ALL.members().any(|member| member == ty)).then_some(ty)
+    (name == name.to_ascii_uppercase() && Type::all().any(|member| member == ty)).then_some(ty)
 }
 
 /// What an operand of this ISLE type holds, if it can be an immediate.
@@ -265,7 +267,7 @@ fn immediate_kind(ty: &ast::TypeValue) -> Option<ImmediateKind> {
             _ => None,
         },
         ast::TypeValue::Enum(variants, _) if variants.iter().all(|variant| variant.fields == ast::Fields::Unit) => {
-            let names = variants.iter().map(|variant| crate::shadow::as_written(&variant.name.0).to_owned());
+            let names = variants.iter().map(|variant| variant.name.0.clone());
             Some(ImmediateKind::Enum(names.collect()))
         }
         _ => None,

@@ -14,11 +14,14 @@ pub struct Source {
 }
 
 impl Source {
-    /// Takes a file's text, without its byte-order mark.
+    /// Takes a file's text, without its byte-order mark. Lines may end in LF, CRLF or CR.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
         let mut text = text.into();
         if text.starts_with('\u{feff}') {
             text.remove(0);
+        }
+        if !text.contains('\n') {
+            text = text.replace('\r', "\n");
         }
         Self { name: name.into(), text }
     }
@@ -105,6 +108,11 @@ impl Diagnostic {
     /// An error without a place.
     pub fn error(message: impl Into<String>) -> Self {
         Self { severity: Severity::Error, message: message.into(), location: None, label: None, help: None }
+    }
+
+    /// A warning without a place.
+    pub fn warning(message: impl Into<String>) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(message) }
     }
 
     /// Gives it a place.

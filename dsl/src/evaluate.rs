@@ -28,7 +28,7 @@ impl Op {
     pub fn evaluate(&self, types: &TypeArgs, immediates: &[u64], values: &[u128]) -> Option<u128> {
         let is_scalar = self.value_types().chain([self.result]).all(|term| types.resolve(term).lanes() == 1);
         let evaluate = |meaning: &Meaning| meaning.evaluate(types, immediates, values).map(|bits| bits.value);
-        let only_computes = is_scalar && self.stores.is_none() && !self.is_convergent;
+        let only_computes = is_scalar && self.stores.is_none() && self.does.is_none() && !self.is_convergent;
         if !only_computes || self.traps.as_ref().is_some_and(|condition| evaluate(condition) != Some(0)) {
             return None;
         }
@@ -47,7 +47,7 @@ impl Meaning {
             &MeaningKind::LanesOf(term) => types.resolve(term).lanes().into(),
             &MeaningKind::Value(index) => values[index],
             &MeaningKind::Immediate(index) => immediates[index].into(),
-            MeaningKind::Address(_) => return None,
+            MeaningKind::Address(_) | MeaningKind::Given(..) => return None,
             &MeaningKind::Flag(index, bit) => (immediates[index] >> bit).into(),
             MeaningKind::Case(index, cases) => evaluate(cases.get(immediates[*index] as usize)?)?.value,
             MeaningKind::Apply(Operator::If, parts) => evaluate(&parts[2 - evaluate(&parts[0])?.value as usize])?.value,
@@ -78,6 +78,12 @@ impl Operator {
             Self::Multiply => a.wrapping_mul(b),
             Self::UnsignedHigh if bits <= 64 => (a * b) >> bits,
             Self::SignedHigh if bits <= 64 => ((signed_a * signed_b) >> bits) as u128,
+            Self::UnsignedHigh if bits == 128 => a.carrying_mul(b, 0).1,
+            Self::SignedHigh if bits == 128 => {
+                // Reading a factor as unsigned adds 2^128 times the other factor.
+                let excess = |negative: i128, other: u128| if negative < 0 { other } else { 0 };
+                a.carrying_mul(b, 0).1.wrapping_sub(excess(signed_a, b)).wrapping_sub(excess(signed_b, a))
+            }
             Self::UnsignedDivide => a.checked_div(b).unwrap_or(u128::MAX),
             Self::SignedDivide if b == 0 => (if signed_a < 0 { 1 } else { -1i128 }) as u128,
             Self::SignedDivide => signed_a.wrapping_div(signed_b) as u128,

@@ -18,6 +18,13 @@ pub(crate) struct Resolved {
 
 /// Drops the rules that have errors, so that later checks can still report on the others.
 pub(crate) fn check(declared: &mut Declarations, sources: &[&Source], problems: &mut Vec<Problem>) -> Option<Resolved> {
+    let oversized = crate::extractor_size::find_oversized(declared);
+    if !oversized.is_empty() {
+        let (message, help) =
+            ("this pattern is recursive, or expands too far", "an extractor is replaced by its pattern; use a helper");
+        problems.extend(oversized.into_iter().map(|pos| token_span(sources, pos).error(message, help)));
+        return None;
+    }
     let errors = match run(declared) {
         Ok(resolved) => return Some(resolved),
         Err(errors) => errors,

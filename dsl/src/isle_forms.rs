@@ -4,6 +4,7 @@ use cranelift_isle::ast::{self, Def, Expr, Fields, Ident, Pattern};
 use cranelift_isle::lexer::Pos;
 
 use crate::diagnostic::{Checked, Span};
+use crate::shadow::as_written;
 use crate::syntax::{Sexp, SexpKind};
 
 /// cranelift-isle numbers the results of a term in one byte.
@@ -63,7 +64,12 @@ fn flags<const N: usize>(words: &[Sexp], known: [&str; N]) -> Option<[bool; N]> 
 
 fn variant(sexp: &Sexp) -> Checked<ast::Variant> {
     let (name, items) = sexp.as_list().and_then(<[Sexp]>::split_first).unwrap_or((sexp, &[]));
-    Ok(ast::Variant { name: ident(name)?, fields: fields(items, pos(name.span))?, pos: pos(name.span) })
+    let Ident(written, at) = ident(name)?;
+    Ok(ast::Variant {
+        name: Ident(as_written(&written).to_owned(), at),
+        fields: fields(items, pos(name.span))?,
+        pos: pos(name.span),
+    })
 }
 
 fn fields(items: &[Sexp], pos: Pos) -> Checked<Fields> {

@@ -5,6 +5,7 @@
 mod declarations;
 mod diagnostic;
 mod evaluate;
+mod extractor_size;
 mod family;
 mod isle_check;
 mod isle_forms;
@@ -29,7 +30,7 @@ pub use load::{Loaded, load};
 pub use match_tree::{Case, MatchTree};
 pub use meaning::{Meaning, MeaningKind, Operator, Width};
 pub use op::{Entity, ImmediateKind, Op, OpId, Operand, OperandKind, TypeArgs, TypeTerm};
-pub use primitive::{GraphPrimitive, Primitive};
+pub use primitive::{Arithmetic, GraphPrimitive, IntegerType, Primitive, Pure};
 pub use rule::{Expr, HelperId, Register, Rule, RuleId, Step, Word};
 pub use rule_set::{Helper, Phase, RuleSet, names_rule};
 pub use template::{Piece, Template};

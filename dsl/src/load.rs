@@ -14,7 +14,7 @@ use crate::op::OpId;
 use crate::primitive::{self, GraphPrimitive, Primitive};
 use crate::rule::{Expr, HelperId, Rule, RuleId};
 use crate::rule_set::{Helper, Phase, RuleSet};
-use crate::translate::Translator;
+use crate::translate::{Translation, Translator};
 use crate::type_check::{Fault, TypeChecker};
 use crate::types::Type;
 use crate::{family, shadow, syntax};
@@ -129,8 +129,10 @@ impl Loader<'_> {
             let mut earlier = std::iter::successors(Some(phase), |phase| find(&phase.after.as_ref()?.0));
             if find(before).is_none() {
                 let help = suggestion(before, declared.phases.iter().map(|phase| &*phase.name));
-                self.problems
-                    .push(span.error(format!("unknown phase `{before}`"), help.unwrap_or("declare it".into())));
+                self.problems.push(span.error(
+                    format!("unknown phase `{before}`"),
+                    help.unwrap_or("a phase can only follow another phase of rules".into()),
+                ));
             } else if earlier.nth(declared.phases.len()).is_some() {
                 self.problems.push(span.error("phases follow each other in a circle", "let one follow `simplify`"));
             }
@@ -215,7 +217,8 @@ impl Loader<'_> {
         let newlines: Vec<_> = self.sources.iter().map(newlines).collect();
         let mut all = Vec::new();
         for (resolved, form) in translator.resolved.terms.rules.iter().zip(&translator.declared.rules) {
-            let Ok((steps, result, registers)) = translator.rule(resolved, form).map_err(|p| self.problems.push(p))
+            let Ok(Translation { steps, result, registers, variables }) =
+                translator.rule(resolved, form).map_err(|p| self.problems.push(p))
             else {
                 continue;
             };
@@ -223,24 +226,34 @@ impl Loader<'_> {
             let line = newlines[form.span.file as usize].partition_point(|&at| at < form.span.start) as u32 + 1;
             let name =
                 form.ast.name.as_ref().map_or(format!("{file}:{line}"), |name| shadow::as_written(&name.0).into());
-            let rule = Rule { name, file, line, steps, result, registers, priority: form.ast.prio.unwrap_or(0) };
+            let rule = Rule {
+                name,
+                file,
+                line,
+                steps,
+                result,
+                registers,
+                variables,
+                is_user: self.is_user(form.span),
+                priority: form.ast.prio.unwrap_or(0),
+            };
             all.push(Translated { rule, term: resolved.root_term, span: token_span(self.sources, form.ast.pos) });
         }
-        all.sort_by_cached_key(|Translated { rule, span, .. }| {
-            (Reverse((rule.priority, self.is_user(*span), is_replacement(&rule.result))), rule.name.clone())
+        all.sort_by_cached_key(|Translated { rule, .. }| {
+            (Reverse((rule.priority, rule.is_user, is_replacement(&rule.result))), rule.name.clone())
         });
         all
     }
 
     fn check_types(&mut self, set: &RuleSet, spans: &[Span]) {
         // Built-in rules have been checked by themselves, so only a new rule for one of their helpers can break them.
-        let is_user = |id: &RuleId| self.is_user(spans[id.index()]);
+        let is_user = |&id: &RuleId| set.rule(id).is_user;
         let is_extended = |helper: &Helper| helper.rules.iter().any(is_user) && !helper.rules.iter().all(is_user);
         let checks_builtins = self.sources.len() == self.builtin_files || set.helpers.iter().any(is_extended);
         let mut checker = TypeChecker::new(set);
         for &id in set.phases.iter().flat_map(|phase| &phase.term.rules) {
             let (rule, span) = (set.rule(id), spans[id.index()]);
-            if !checks_builtins && !self.is_user(span) {
+            if !checks_builtins && !rule.is_user {
                 continue;
             }
             match checker.check(rule) {

@@ -48,6 +48,8 @@ pub enum MeaningKind {
     Flag(usize, usize),
     /// One expression for each variant of the immediate with this index.
     Case(usize, Vec<Meaning>),
+    /// Something that the launch decides, by name. The same name and arguments give the same value.
+    Given(String, Vec<Meaning>),
     /// An operator and its arguments.
     Apply(Operator, Vec<Meaning>),
 }
@@ -70,7 +72,7 @@ enum Shape {
 macro_rules! operators {
     ($($(#[$doc:meta])* $variant:ident $name:literal $shape:expr,)*) => {
         /// A function on bit-vectors. Integer ones follow SMT-LIB, and float ones IEEE 754, rounding to nearest.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         pub enum Operator {
             $(#[doc = concat!("`", $name, "`")] $(#[$doc])* $variant,)*
         }
@@ -140,11 +142,16 @@ operators! {
     FloatToUnsigned "fp.to_unsigned" Shape::Convert,
     /// reads little-endian bytes at an address.
     Memory "memory" Shape::Read,
-    /// is a value that the operands do not determine.
+    /// is any value, each time anew.
     Unknown "unknown" Shape::Same(0),
 }
 
 impl Operator {
+    /// Its name in a meaning.
+    pub fn name(self) -> &'static str {
+        OPERATORS[self as usize].0
+    }
+
     /// Whether it is float arithmetic, which may give any NaN where it gives one.
     pub fn makes_any_nan(self) -> bool {
         let arithmetic = Self::FloatAdd as u8..=Self::FloatNearest as u8;
@@ -194,7 +201,9 @@ impl Meaning {
     pub fn uses(&self, test: &impl Fn(Operator) -> bool) -> bool {
         match &self.kind {
             MeaningKind::Apply(operator, _) if test(*operator) => true,
-            MeaningKind::Apply(_, parts) | MeaningKind::Case(_, parts) => parts.iter().any(|part| part.uses(test)),
+            MeaningKind::Apply(_, parts) | MeaningKind::Case(_, parts) | MeaningKind::Given(_, parts) => {
+                parts.iter().any(|part| part.uses(test))
+            }
             _ => false,
         }
     }
@@ -273,9 +282,12 @@ fn read_form(op: &Op, sexp: &Sexp, width: Checked<Width>) -> Checked<MeaningKind
         ("lanes", [ty]) if let Some(term) = type_term(&op.type_params, ty) => return Ok(MeaningKind::LanesOf(term)),
         ("flag", [immediate, flag]) => {
             let (index, names) = named_immediate(op, immediate, true)?;
-            let bit = names.iter().position(|name| Some(&**name) == flag.as_symbol());
+            let bit = names.iter().position(|name| Some(&**name) == flag.as_symbol().map(as_written));
             let bit = bit.ok_or_else(|| flag.span.error("unknown flag", format!("there are {}", names.join(", "))))?;
             return Ok(MeaningKind::Flag(index, bit));
+        }
+        ("given", [name, arguments @ ..]) => {
+            return Ok(MeaningKind::Given(as_written(name.symbol()?).to_owned(), all(arguments, None)?));
         }
         ("case", [immediate, arms @ ..]) => return read_case(op, immediate, arms, width?),
         _ => {}
@@ -318,7 +330,7 @@ fn read_case(op: &Op, immediate: &Sexp, arms: &[Sexp], width: Width) -> Checked<
     let (index, variants) = named_immediate(op, immediate, false)?;
     let arm_for = |variant: &String| {
         let body = arms.iter().find_map(|arm| match arm.as_form()? {
-            (name, [body]) if as_written(name) == as_written(variant) => Some(body),
+            (name, [body]) if as_written(name) == variant => Some(body),
             _ => None,
         });
         let missing = || immediate.span.error(format!("no case for `{variant}`"), format!("add `({variant} EXPR)`"));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::meaning::Meaning;
+use crate::meaning::{Meaning, Operator};
 use crate::template::Template;
 use crate::types::{Type, TypeSet};
 
@@ -52,6 +52,10 @@ pub struct Op {
     pub traps: Option<Meaning>,
     /// The address and the value that it writes.
     pub stores: Option<(Meaning, Meaning)>,
+    /// What it does that other threads or functions can see: a name, and the values that go with it.
+    pub does: Option<(String, Vec<Meaning>)>,
+    /// What must hold for it to be defined.
+    pub requires: Option<Meaning>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -176,6 +180,12 @@ impl Op {
         matches!(self.result, TypeTerm::Param(_))
     }
 
+    /// Whether the same operands can give different results, as with the bits of a NaN.
+    pub fn allows_several_results(&self) -> bool {
+        let is_open = |operator: Operator| operator.makes_any_nan() || operator == Operator::Unknown;
+        self.means.as_ref().is_some_and(|meaning| meaning.uses(&is_open))
+    }
+
     /// The declared types of its values, the token left out.
     pub fn value_types(&self) -> impl Iterator<Item = TypeTerm> {
         self.operands.iter().filter_map(|operand| match operand.kind {
@@ -210,7 +220,23 @@ impl Op {
         (fits && self.satisfies_constraints(&args)).then_some(args)
     }
 
-    pub(crate) fn satisfies_constraints(&self, args: &TypeArgs) -> bool {
+    /// Every way to type it so that its result has this type.
+    pub fn instances(&self, result: Type) -> Vec<TypeArgs> {
+        let mut all = vec![TypeArgs([result; MAX_TYPE_PARAMS])];
+        for (index, param) in self.type_params.iter().enumerate() {
+            let is_result = self.result == TypeTerm::Param(index as u8);
+            let choices = || param.set.members().filter(move |&ty| !is_result || ty == result);
+            let with = |mut types: TypeArgs, ty| {
+                types.0[index] = ty;
+                types
+            };
+            all = all.into_iter().flat_map(|types| choices().map(move |ty| with(types, ty))).collect();
+        }
+        all.retain(|types| types.resolve(self.result) == result && self.satisfies_constraints(types));
+        all
+    }
+
+    fn satisfies_constraints(&self, args: &TypeArgs) -> bool {
         self.constraints.iter().all(|&Constraint(relation, a, b)| relation.holds(args.resolve(a), args.resolve(b)))
     }
 

@@ -9,6 +9,7 @@ use crate::isle_forms::{check_arity, declared_name};
 use crate::meaning::{Meaning, Width};
 use crate::op::{Constraint, Cost, ImmediateKind, MAX_TYPE_PARAMS, Op, Operand, OperandKind};
 use crate::op::{Relation, TypeParam, TypeTerm};
+use crate::shadow::as_written;
 use crate::syntax::{Sexp, SexpKind};
 use crate::template::Template;
 use crate::types::{Type, TypeSet};
@@ -16,11 +17,13 @@ use crate::types::{Type, TypeSet};
 const USAGE: &str = "(op NAME (TYPE-PARAM TYPESET ...) (OPERAND...) RESULT CLAUSE...)";
 /// The names of unnamed values. `d` is the destination.
 const VALUE_NAMES: [&str; 6] = ["a", "b", "c", "e", "f", "g"];
-const CLAUSES: [&str; 13] = [
+const CLAUSES: [&str; 15] = [
     "where",
     "means",
     "traps",
     "stores",
+    "does",
+    "requires",
     "commutative",
     "constant",
     "convergent",
@@ -91,6 +94,8 @@ pub(crate) fn read(form: &Sexp, items: &[Sexp], names: &TypeNames) -> Checked<(O
         means: None,
         traps: None,
         stores: None,
+        does: None,
+        requires: None,
     };
     check_arity(operands.list()?)?;
     let sorts = operands.list()?.iter().map(|operand| add_operand(&mut op, operand, names)).collect::<Checked<_>>()?;
@@ -170,11 +175,17 @@ fn add_operand(op: &mut Op, sexp: &Sexp, names: &TypeNames) -> Checked<String> {
 
 fn add_clause(op: &mut Op, clause: &Sexp, names: &TypeNames) -> Checked<()> {
     let (keyword, items) = clause.as_form().ok_or_else(|| clause.malformed("(KEYWORD ...)"))?;
+    let keyword = as_written(keyword);
     match (keyword, items) {
         ("where", _) => op.constraints = items.iter().map(|item| constraint(op, item)).collect::<Checked<_>>()?,
         ("means", [meaning]) => op.means = Some(Meaning::read(op, meaning, Some(Width::of(op, op.result)))?),
         ("traps", [condition]) => op.traps = Some(Meaning::read(op, condition, Some(Width::Fixed(1)))?),
         ("stores", [at, value]) => op.stores = Some((Meaning::read(op, at, None)?, Meaning::read(op, value, None)?)),
+        ("does", [name, values @ ..]) => {
+            let values = values.iter().map(|value| Meaning::read(op, value, None)).collect::<Checked<_>>()?;
+            op.does = Some((as_written(name.symbol()?).to_owned(), values));
+        }
+        ("requires", [condition]) => op.requires = Some(Meaning::read(op, condition, Some(Width::Fixed(1)))?),
         ("commutative", pairs) => {
             op.is_commutative = true;
             op.mirrored = pairs.iter().map(|pair| mirrored_pair(op, pair)).collect::<Checked<_>>()?;
@@ -185,7 +196,7 @@ fn add_clause(op: &mut Op, clause: &Sexp, names: &TypeNames) -> Checked<()> {
         ("inline", []) => op.is_inline = true,
         ("cost", _) => op.cost = names.cost(clause, items)?,
         ("needs", [feature]) => op.needs = Some(declared_name(feature)?),
-        ("role", [role]) => op.role = Some(crate::shadow::as_written(role.symbol()?).to_owned()),
+        ("role", [role]) => op.role = Some(as_written(role.symbol()?).to_owned()),
         ("prints", lines @ [_, ..]) if lines.iter().all(|line| matches!(line.kind, SexpKind::Text(_))) => {
             op.prints = Some(Template::read(op, lines)?);
         }
@@ -205,14 +216,16 @@ fn add_clause(op: &mut Op, clause: &Sexp, names: &TypeNames) -> Checked<()> {
 fn constraint(op: &Op, sexp: &Sexp) -> Checked<Constraint> {
     let malformed = || sexp.malformed("(wider A B)`, `(same_lanes A B)`, `(same_size A B)` or `(truthy A B)");
     let Some((name, [left, right])) = sexp.as_form() else { return Err(malformed()) };
-    let relation = Relation::NAMED.iter().find(|entry| entry.0 == name).ok_or_else(malformed)?.1;
+    let relation = Relation::NAMED.iter().find(|entry| entry.0 == as_written(name)).ok_or_else(malformed)?.1;
     let term = |sexp| type_term(&op.type_params, sexp).ok_or_else(|| unknown_type(sexp));
     Ok(Constraint(relation, term(left)?, term(right)?))
 }
 
 fn mirrored_pair(op: &Op, sexp: &Sexp) -> Checked<(u64, u64)> {
     let index = |name: &Sexp| match op.immediate_kinds().next()? {
-        ImmediateKind::Enum(variants) => variants.iter().position(|variant| Some(&**variant) == name.as_symbol()),
+        ImmediateKind::Enum(variants) => {
+            variants.iter().position(|variant| Some(&**variant) == name.as_symbol().map(as_written))
+        }
         _ => None,
     };
     let pair = if let [a, b] = sexp.list()? { index(a).zip(index(b)) } else { None };
@@ -227,7 +240,12 @@ fn inconsistency(op: &Op) -> Option<(&'static str, &'static str)> {
     let is_unused = |index: usize| !values.iter().chain([&op.result]).any(|&term| term == TypeTerm::Param(index as u8));
     let holds_bits =
         matches!(&op.operands[..], [Operand { kind: OperandKind::Immediate(ImmediateKind::Unsigned(_)), .. }]);
-    let acts = yields_token || op.traps.is_some() || op.stores.is_some() || op.is_convergent;
+    let acts = yields_token
+        || op.traps.is_some()
+        || op.stores.is_some()
+        || op.does.is_some()
+        || op.requires.is_some()
+        || op.is_convergent;
     let faults = [
         (
             (0..op.type_params.len()).any(is_unused),

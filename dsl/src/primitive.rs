@@ -36,6 +36,7 @@ pub enum GraphPrimitive {
 
 /// A primitive that depends on its arguments alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the tables below give their names and types")]
 pub enum Pure {
     Identity,
     InSet(TypeSet),
@@ -52,11 +53,15 @@ pub enum Pure {
 /// One of ISLE's integer types. Signed values are held sign-extended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct IntegerType {
-    pub(crate) is_signed: bool,
-    pub(crate) bits: u32,
+    /// Whether it has negative values.
+    pub is_signed: bool,
+    /// Its width.
+    pub bits: u32,
 }
 
+/// What an integer primitive computes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the table below gives their names and types")]
 pub enum Arithmetic {
     Add,
     Subtract,

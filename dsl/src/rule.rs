@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::Span;
 use crate::op::OpId;
-use crate::primitive::Primitive;
+use crate::primitive::{GraphPrimitive, Primitive};
 
 /// Whatever a rule computes with: a number, a type, an enum, or the engine's name for a value.
 pub type Word = u128;
@@ -42,7 +42,36 @@ pub struct Rule {
     pub result: Expr,
     /// The size of its frame.
     pub registers: usize,
+    /// The variables of its pattern and guards, in the order of their binding.
+    pub variables: Vec<(String, Register)>,
+    /// It comes from a user's file.
+    pub is_user: bool,
     pub(crate) priority: i64,
+}
+
+impl Rule {
+    /// Its steps with each test as early as its inputs allow. That suits a checker, which forks at every operation,
+    /// while [`Rule::steps`] suits a tree that many rules share.
+    pub fn steps_with_early_tests(&self) -> Vec<&Step> {
+        let mut ordered: Vec<&Step> = Vec::with_capacity(self.steps.len());
+        for step in &self.steps {
+            let mut earliest = if matches!(step, Step::Node { .. }) { ordered.len() } else { 0 };
+            step.for_each_input(&mut |register| {
+                let outputs = ordered.iter().zip(1..).filter_map(|(other, after)| Some((other.first_output()?, after)));
+                earliest =
+                    earliest.max(outputs.filter(|&(out, _)| out <= register).max().map_or(0, |(_, after)| after));
+            });
+            let tests_there =
+                ordered[earliest..].iter().take_while(|other| !matches!(other, Step::Node { .. })).count();
+            ordered.insert(earliest + tests_there, step);
+        }
+        ordered
+    }
+
+    /// Whether its pattern says which operation it rewrites. Only such a rule can rewrite an effect.
+    pub fn names_its_operation(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Node { value: 0, .. }))
+    }
 }
 
 /// One step of matching. A step that has outputs writes them to `out` and the registers after it.
@@ -84,6 +113,17 @@ pub enum Expr {
 }
 
 impl Expr {
+    /// Visits the registers that it reads, except those that only become operands of nodes.
+    pub(crate) fn for_each_inspected(&self, visit: &mut impl FnMut(Register)) {
+        match self {
+            Self::Register(_) => {}
+            Self::Op(_, parts, _) | Self::Primitive(Primitive::Graph(GraphPrimitive::Subsume), parts) => {
+                parts.iter().for_each(|part| part.for_each_inspected(visit));
+            }
+            _ => self.for_each_register(visit),
+        }
+    }
+
     pub(crate) fn for_each_register(&self, visit: &mut impl FnMut(Register)) {
         match self {
             Self::Constant(_) => {}
@@ -99,6 +139,13 @@ impl Expr {
 }
 
 impl Step {
+    fn first_output(&self) -> Option<Register> {
+        match *self {
+            Self::Node { out, .. } | Self::Variant { out, .. } | Self::Compute { out, .. } => Some(out),
+            Self::Is(..) | Self::Same(..) | Self::SameValue(..) => None,
+        }
+    }
+
     /// Visits the registers that it reads.
     pub(crate) fn for_each_input(&self, visit: &mut impl FnMut(Register)) {
         match *self {

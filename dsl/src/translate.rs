@@ -26,6 +26,13 @@ pub(crate) struct Translator<'a> {
     pub helpers: &'a FxHashMap<TermId, HelperId>,
 }
 
+pub(crate) struct Translation {
+    pub steps: Vec<Step>,
+    pub result: Expr,
+    pub registers: usize,
+    pub variables: Vec<(String, Register)>,
+}
+
 /// The state of one rule's translation.
 struct Frame<'a> {
     translator: &'a Translator<'a>,
@@ -39,8 +46,7 @@ struct Frame<'a> {
 }
 
 impl Translator<'_> {
-    /// The steps, the result and the size of the frame.
-    pub fn rule(&self, rule: &sema::Rule, form: &RuleForm) -> Checked<(Vec<Step>, Expr, usize)> {
+    pub fn rule(&self, rule: &sema::Rule, form: &RuleForm) -> Checked<Translation> {
         let mut frame = Frame {
             translator: self,
             span: token_span(self.sources, form.ast.pos),
@@ -55,13 +61,16 @@ impl Translator<'_> {
             let out = frame.compute(expr);
             frame.patterns(VecDeque::from([(out, &guard.lhs)]))?;
         }
+        let name = |variable: &sema::BoundVar| as_written(&self.resolved.types.syms[variable.name.index()]).to_owned();
+        let bound = rule.vars.iter().filter_map(|variable| Some((name(variable), *frame.variables.get(&variable.id)?)));
+        let variables = bound.collect();
         form.ast.expr.terms(&mut |pos, name| frame.written.push_back((name.0.clone(), token_span(self.sources, pos))));
         let result = frame.expr(&rule.rhs)?;
         if frame.steps.len() > MAX_STEPS {
             return Err(frame.span.error(format!("this rule takes more than {MAX_STEPS} steps to match"), "split it"));
         }
-        frame.drop_needless_swaps();
-        Ok((frame.steps, result, frame.registers))
+        frame.drop_needless_swaps(&result);
+        Ok(Translation { steps: frame.steps, result, registers: frame.registers, variables })
     }
 
     pub fn term_name(&self, term: TermId) -> &str {
@@ -196,10 +205,11 @@ impl<'a> Frame<'a> {
         Ok(out)
     }
 
-    /// If matching never looks at what swapping changes, the swapped match would only repeat the first.
-    fn drop_needless_swaps(&mut self) {
+    /// If nothing looks into what swapping changes, the swapped match would only repeat the first.
+    fn drop_needless_swaps(&mut self, result: &Expr) {
         let mut is_read = vec![false; self.registers];
         self.steps.iter().for_each(|step| step.for_each_input(&mut |register| is_read[register] = true));
+        result.for_each_inspected(&mut |register| is_read[register] = true);
         for step in &mut self.steps {
             if let Step::Node { op, both_orders, out, .. } = step {
                 let op = &self.translator.declared.ops[op.0 as usize];

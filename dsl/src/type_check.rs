@@ -10,11 +10,11 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use crate::diagnostic::Span;
-use crate::op::{MAX_TYPE_PARAMS, Op, OpId, OperandKind, TypeArgs, TypeTerm};
+use crate::op::{Op, OpId, OperandKind, TypeArgs, TypeTerm};
 use crate::primitive::{GraphPrimitive, Primitive};
 use crate::rule::{Expr, HelperId, Rule, Step, Word};
 use crate::rule_set::RuleSet;
-use crate::types::{Type, TypeSet};
+use crate::types::Type;
 
 /// How many ways to type one rule are followed.
 const MAX_RUNS: usize = 100_000;
@@ -67,7 +67,7 @@ impl<'a> TypeChecker<'a> {
     /// Checks a phase's rule. Gives whether it admits any type, or the first type at which it fails.
     pub fn check(&mut self, rule: &Rule) -> Result<bool, (Type, Fault)> {
         let mut admits_any = false;
-        for ty in TypeSet::ALL.members() {
+        for ty in Type::all() {
             let (results, _) = self.run(rule, &[Sketch::Value(ty)]).map_err(|fault| (ty, fault))?;
             admits_any |= !results.is_empty();
             for result in results {
@@ -83,8 +83,9 @@ impl<'a> TypeChecker<'a> {
 
     /// The results that a rule can have, and whether it is sure to match.
     fn run(&mut self, rule: &Rule, arguments: &[Sketch]) -> Outcome<(Vec<Sketch>, bool)> {
+        let steps = rule.steps_with_early_tests();
         let mut last_use = vec![0; rule.registers];
-        for (index, step) in rule.steps.iter().enumerate() {
+        for (index, step) in steps.iter().enumerate() {
             step.for_each_input(&mut |register| last_use[register] = index);
         }
         rule.result.for_each_register(&mut |register| last_use[register] = usize::MAX);
@@ -92,7 +93,7 @@ impl<'a> TypeChecker<'a> {
         let mut frame = arguments.to_vec();
         frame.resize(rule.registers, Sketch::Unknown);
         let mut runs = BTreeSet::from([Run { frame, is_certain: true }]);
-        for (index, step) in rule.steps.iter().enumerate() {
+        for (index, step) in steps.iter().enumerate() {
             for run in std::mem::take(&mut runs) {
                 for mut next in self.step(step, run)? {
                     // Runs that differ only in what is never read again are one.
@@ -138,7 +139,7 @@ impl<'a> TypeChecker<'a> {
         run.is_certain = false;
         let Sketch::Value(ty) = value else { return vec![run] };
         let op = self.rules.op(id);
-        let instances = self.instances.entry((id, ty)).or_insert_with(|| instances(op, ty).into()).clone();
+        let instances = self.instances.entry((id, ty)).or_insert_with(|| op.instances(ty).into()).clone();
         let typed = |types: &TypeArgs| {
             let operands = op.operands.iter().map(|operand| match operand.kind {
                 OperandKind::Value(term) => Sketch::Value(types.resolve(term)),
@@ -241,22 +242,6 @@ fn distinct(mut sketches: Vec<Sketch>) -> Vec<Sketch> {
 
 fn bounded<T>(items: Vec<T>) -> Outcome<Vec<T>> {
     if items.len() > MAX_RUNS { Err(Fault::TooManyTypings) } else { Ok(items) }
-}
-
-/// Every way to type an operation so that its result has the type `result`.
-fn instances(op: &Op, result: Type) -> Vec<TypeArgs> {
-    let mut all = vec![TypeArgs([result; MAX_TYPE_PARAMS])];
-    for (index, param) in op.type_params.iter().enumerate() {
-        let is_result = op.result == TypeTerm::Param(index as u8);
-        let choices = || param.set.members().filter(move |&ty| !is_result || ty == result);
-        let with = |mut types: TypeArgs, ty| {
-            types.0[index] = ty;
-            types
-        };
-        all = all.into_iter().flat_map(|types| choices().map(move |ty| with(types, ty))).collect();
-    }
-    all.retain(|types| types.resolve(op.result) == result && op.satisfies_constraints(types));
-    all
 }
 
 fn construct(id: OpId, op: &Op, arguments: &[Sketch], span: Span) -> Outcome<Sketch> {

@@ -120,6 +120,11 @@ impl Type {
         LANES.iter().find(|entry| entry.2 == bits).map(|entry| Self::scalar(entry.0))
     }
 
+    /// All types, with one aggregate standing for the others.
+    pub fn all() -> impl Iterator<Item = Self> {
+        TypeSet::ALL.members()
+    }
+
     /// Unpacks it.
     pub fn kind(self) -> TypeKind {
         match self {

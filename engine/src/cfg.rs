@@ -80,8 +80,9 @@ impl Cfg {
         let mut has_changed = true;
         while std::mem::take(&mut has_changed) {
             for &block in &self.order[1..] {
+                // From the latest back, each walk up the tree goes on where the last one ended.
                 let known =
-                    self.predecessors(block).iter().copied().filter(|&other| self.dominator(other) != UNREACHED);
+                    self.predecessors(block).iter().rev().copied().filter(|&other| self.dominator(other) != UNREACHED);
                 let dominator = known.reduce(|a, b| self.meet(a, b)).unwrap_or(0);
                 has_changed |= std::mem::replace(&mut self.nodes[block].dominator, dominator) != dominator;
             }

@@ -31,15 +31,20 @@ enum Emit {
     Ptx,
 }
 
+fn bad_usage(message: &str) -> ! {
+    clap::Error::raw(clap::error::ErrorKind::InvalidValue, format!("{message}\n")).exit()
+}
+
 pub fn compile(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
     let stage = match (options.emit, options.after.as_deref()) {
-        (Some(Emit::Ptx), Some(_)) => {
-            clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, "--after goes with --emit ir\n").exit()
-        }
+        (Some(Emit::Ptx), Some(_)) => bad_usage("--after goes with --emit ir"),
         (Some(Emit::Ir), None) => Some("simplify"),
         (_, stage) => stage,
     };
     let compiler = options.compiler.compiler(reporter)?;
+    if stage.is_some_and(|stage| !compiler.stages().contains(&stage)) {
+        bad_usage(&format!("the stages are {}", compiler.stages().join(", ")));
+    }
     let source = files::read_source(&options.file)?;
     let (kind, text) = match stage {
         Some(stage) => ("ir", compiler.ir_after(&source, stage)?),

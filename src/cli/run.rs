@@ -67,7 +67,7 @@ pub fn run(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
         .into());
     }
     let arrays = options.arguments.iter().zip(&kernel.params).enumerate().map(|(index, (text, &parameter))| {
-        read_argument(text, parameter).map_err(|reason| format!("argument {index} (`{text}`): {reason}"))
+        read_argument(text, parameter, is_ptx).map_err(|reason| format!("argument {index} (`{text}`): {reason}"))
     });
     let mut arrays = arrays.collect::<Result<Vec<_>, _>>()?;
     let outputs =
@@ -108,13 +108,18 @@ fn only_kernel(kernels: Vec<Kernel>) -> Result<Kernel, Diagnostic> {
     })
 }
 
-fn read_argument(text: &str, parameter: Parameter) -> Result<Array, String> {
+/// Other compilers declare floats as plain bits, so in their PTX a float may go to any parameter.
+fn read_argument(text: &str, parameter: Parameter, is_ptx: bool) -> Result<Array, String> {
     let array = match Path::new(text).extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy")) {
         true => npy::decode(&std::fs::read(text).map_err(|error| error.to_string())?)?,
         false => literal::parse(text, parameter)?,
     };
     let is_float = array.is_scalar() && array.element.kind == Kind::Float;
-    if parameter.is_float && !is_float { Err("the parameter is a float".into()) } else { Ok(array) }
+    match (parameter.is_float, is_float) {
+        (true, false) => Err("the parameter is a float".into()),
+        (false, true) if !is_ptx => Err("the parameter is an integer".into()),
+        _ => Ok(array),
+    }
 }
 
 fn print_buffers(arrays: &[Array], reporter: &mut Reporter) {

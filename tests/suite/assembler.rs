@@ -1,25 +1,11 @@
 //! NVIDIA's assembler accepts what we print. Without `ptxas` on the path this is skipped, or fails if
 //! `ISLETA_REQUIRE_TOOLS` is set.
 
-use std::io::Write;
 use std::process::Command;
 
 use isleta::{Arch, Compiler};
 
-use crate::support::{clif, plain_compiler, sources_in};
-
-fn has_ptxas() -> bool {
-    let is_present = Command::new("ptxas").arg("--version").output().is_ok();
-    assert!(
-        is_present || std::env::var_os("ISLETA_REQUIRE_TOOLS").is_none(),
-        "ptxas is required, but is not on the path"
-    );
-    if !is_present {
-        // `eprintln!` would be captured and hidden.
-        std::io::stderr().write_all(b"skipped: ptxas is not on the path\n").unwrap();
-    }
-    is_present
-}
+use crate::support::{clif, has_tool, plain_compiler, sources_in};
 
 fn assemble(compiler: Compiler, arch: Arch, sources: &[isleta::Source]) {
     let (compiler, folder) = (compiler.for_arch(arch), tempfile::tempdir().unwrap());
@@ -33,7 +19,7 @@ fn assemble(compiler: Compiler, arch: Arch, sources: &[isleta::Source]) {
 
 #[test]
 fn ptxas_accepts_every_case() {
-    if has_ptxas() {
+    if has_tool("ptxas") {
         let cases = sources_in("tests/cases");
         assemble(Compiler::new(), "sm_120".parse().unwrap(), &cases);
         assemble(plain_compiler(), "sm_75".parse().unwrap(), &cases);
@@ -42,7 +28,7 @@ fn ptxas_accepts_every_case() {
 
 #[test]
 fn ptxas_accepts_every_architecture_and_awkward_names() {
-    if has_ptxas() {
+    if has_tool("ptxas") {
         let names = [
             "%add",
             "%ret",
@@ -55,6 +41,8 @@ fn ptxas_accepts_every_architecture_and_awkward_names() {
             "%block1",
             "%sm_90",
             "%generic",
+            "%A7",
+            "%__cuda_sm20_div_u64",
         ];
         let mut sources = sources_in("tests/programs");
         sources.push(clif(&names.map(|name| format!("function {name}() {{\nblock0:\n return\n}}\n")).concat()));

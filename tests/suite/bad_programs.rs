@@ -36,6 +36,7 @@ fn bad_directives() {
         ("gpu: shared %s align=1 bytes=00", "shared data takes none"),
         ("gpu: constant %c align=4 bytes=0g", "hexadecimal"),
         ("gpu: constant %c size=2 align=4 bytes=00", "exactly `size` bytes"),
+        ("gpu: constant %c size=65537 align=4", "the limit is 65536"),
         ("gpu: global %g size=4 size=8 align=4", "given twice"),
     ];
     for (directive, message) in cases {
@@ -64,6 +65,7 @@ fn bad_clif() {
         ("fn0 = %k(i64)", "call fn0(v0)", Invalid, "`%k` takes [i64, i32], but gets [i64]"),
         ("fn0 = %k(i64, i32) -> i8", "v2 = call fn0(v0, v1)", Invalid, "unlike this call"),
         ("fn0 = %Memcpy(i64)", "call fn0(v0)", Unsupported, "host's library"),
+        ("fn0 = %e(i32 sext) fn1 = %e(i32)", "call fn0(v1) call fn1(v1)", Invalid, "another signature"),
         ("gv0 = symbol %table", "v2 = symbol_value.i64 gv0", Invalid, "no data `%table`"),
     ];
     for (declaration, instruction, kind, message) in cases {
@@ -94,6 +96,7 @@ fn bad_ir() {
         ("v1: i64 = slot_address slot0", "no slot"),
         ("v1: i32 = call_result 0", "belongs to no call"),
         ("call %f, v0", "lacks `call_result 0`"),
+        ("v1: i32 = param 0", "belongs after the `abi` stage"),
         ("trap user0", "not a trap code"),
         ("v1 = = 3", "not a line of IR text"),
     ];
@@ -117,6 +120,7 @@ fn ordinary_variations_of_a_file_give_the_same_ptx() {
     let variants = [
         format!("\u{feff}{plain}"),
         plain.replace('\n', "  \r\n"),
+        plain.replace('\n', "\r"),
         plain.replace("    ", "\t").trim_end().to_owned(),
         format!("test run\nset opt_level=speed\ntarget s390x\n; naïve\n{plain}"),
         plain.replace("; gpu: kernel", ";;gpu:  kernel"),
@@ -131,4 +135,32 @@ fn a_long_chain_of_dependent_instructions_does_not_overflow_the_stack() {
     let chain: String = (1..20_000).map(|n| format!("v{} = {} v{n}, v0\n", n + 1, ["imul", "isub"][n % 2])).collect();
     let text = format!("function %f(i32, i32) -> i32 {{\nblock0(v0: i32, v1: i32):\n{chain}return v20000\n}}");
     assert_eq!(ptx(&Compiler::new(), &text).matches("sub.s32").count(), 10_000);
+}
+
+#[test]
+fn shared_data_is_limited_for_each_kernel() {
+    let kernel = |name: &str, data: &str| {
+        format!(
+            "function %{name}(i64) {{\ngv0 = symbol %{data}\nblock0(v0: i64):\nv1 = symbol_value.i64 gv0\nstore v1, v0\nreturn\n}}\n"
+        )
+    };
+    let module = |size: u32| {
+        let data = format!("; gpu: shared %a size=40000 align=4\n; gpu: shared %b size={size} align=4\n");
+        format!("{data}; gpu: kernel %j(ptr)\n; gpu: kernel %k(ptr)\n{}{}", kernel("j", "a"), kernel("k", "b"))
+    };
+    assert!(ptx(&Compiler::new(), &module(49_152)).contains("b[49152]"));
+    assert_refused(&module(49_153), ErrorKind::Invalid, 2, "the limit is 49152");
+}
+
+#[test]
+fn inlining_grows_neither_code_nor_stack_without_bound() {
+    let function = |n: u32| {
+        let calls = if n == 0 { "" } else { "call fn0(v1)\ncall fn0(v1)" };
+        let head = format!("function %f{n}(i64) {{\nss0 = explicit_slot 1024\nfn0 = %f{}(i64)", n.saturating_sub(1));
+        format!("{head}\nblock0(v0: i64):\nv1 = stack_addr.i64 ss0\nstore v1, v0\n{calls}\nreturn\n}}\n")
+    };
+    let code =
+        ptx(&Compiler::new(), &format!("; gpu: kernel %f40(ptr)\n{}", (0..=40).map(function).collect::<String>()));
+    assert!(code.lines().count() < 20_000, "{} lines", code.lines().count());
+    assert_eq!(code.matches(".local .align").count(), 41);
 }

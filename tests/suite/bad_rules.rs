@@ -49,6 +49,7 @@ fn each_fault_is_named_at_its_place() {
         ("(decl h (u64) u64) (rule a (h _) 1) (rule b (h 0) 2)", "b", "overlaps"),
         ("(decl h (u64) u64) (rule a 1 (h _) 1) (rule b (h 0) 2)", "a", "hides"),
         ("(decl h (u64) u64) (rule a (h x) (h x))", "h", "recursive"),
+        ("(decl e (Value) Value) (extractor (e x) (e x))", "e", "recursive"),
         ("(decl h (Nothing) u64)", "Nothing", "unknown arg type"),
         ("(op my () (i32) i32)", "my", "has no meaning"),
         ("(op my () (i32) i64 (means a))", "a", "has 32 bits, but its place needs 64 bits"),
@@ -78,6 +79,8 @@ fn each_fault_is_named_at_its_place() {
 fn lints_are_warnings() {
     let cases = [
         ("(rule a (simplify (uextend $I8 x)) x)", "applies at no type"),
+        ("(op my () () i32 (needs sm80) (means 0))", "no architecture has"),
+        ("(op my () (mem) mem (role jmup))", "none of jump"),
         ("(op iadd () (i32) i32 (means a))", "shadows a built-in operation"),
         ("(decl h (u64) u64) (extern constructor h nowhere)", "no primitive `nowhere`"),
     ];
@@ -98,4 +101,12 @@ fn deep_nesting_is_refused_without_overflowing_the_stack() {
 fn ordinary_variations_of_a_file_are_read() {
     let text = "\u{feff};; größer\r\n(; a (; nested ;) comment ;)\r\n(rule a\t(simplify (ineg _ x@(iconst_u _ 0x0)))\r\n  (subsume x))";
     assert!(load(text).unwrap().names().any(|name| name == "a"));
+}
+
+#[test]
+fn extractors_that_double_a_pattern_are_refused_quickly() {
+    let level = |n: u32| format!("(decl e{n} (Value) Value) (extractor (e{n} x) (and (e{0} x) (e{0} x)))", n - 1);
+    let text =
+        "(decl e0 (Value) Value) (extractor (e0 x) (ineg _ x))".to_owned() + &(1..40).map(level).collect::<String>();
+    assert!(load(&text).unwrap_err().to_string().contains("expands too far"));
 }

@@ -91,6 +91,9 @@ fn npy_files_go_in_and_out_and_inputs_stay() {
     assert_eq!(json(&folder, again)["buffers"][1]["values"], json!([20.0, 40.0]));
     fs::write(folder.path().join("first/out3.npy"), [&header[..], &data[1..]].concat()).unwrap();
     fails(&folder, again, 1, "7 bytes of data");
+    let huge = b"{'descr': '<f4', 'fortran_order': False, 'shape': (4294967296, 4294967296, 2)}\n";
+    fs::write(folder.path().join("first/out3.npy"), [&header[..8], &[huge.len() as u8, 0], huge].concat()).unwrap();
+    fails(&folder, again, 1, "do not make the shape");
 }
 
 #[test]
@@ -102,6 +105,7 @@ fn a_bad_launch_is_explained() {
         ("saxpy.clif 1 2", "takes 4 arguments, not 2"),
         ("saxpy.clif 1.5 2 f32[4] f32[4]", "`1.5` is not a number of type i32"),
         ("saxpy.clif 4294967296 2 f32[4] f32[4]", "not a number of type i32"),
+        ("saxpy.clif f32:4 2 f32[4] f32[4]", "the parameter is an integer"),
         ("saxpy.clif 4 i32:2 f32[4] f32[4]", "the parameter is a float"),
         ("saxpy.clif 4 2 f32[4]:1,2 f32[4]", "2 values for 4 elements"),
         ("saxpy.clif 4 2 f32[4] f32[3]", "thread (3, 0, 0)"),
@@ -134,7 +138,7 @@ fn a_failed_compilation_leaves_no_file_and_keeps_an_old_one() {
     fails(&folder, "compile saxpy.clif -o missing/new.ptx", 1, "cannot write");
     fails(&folder, "compile absent.clif", 1, "cannot read absent.clif");
     fails(&folder, "compile saxpy.clif --disable fuse_multiply_ad", 1, "did you mean `fuse_multiply_add`?");
-    fails(&folder, "compile saxpy.clif --after parse", 1, "the stages are import");
+    fails(&folder, "compile saxpy.clif --after parse", 2, "the stages are import");
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 3);
     assert_eq!(fs::read_to_string(folder.path().join("old.ptx")).unwrap(), "old");
 }
@@ -160,10 +164,13 @@ fn test_counts_each_line_and_gives_reasons() {
 ; forbid: widen_division
 ; forbid: no_such_rule
 function %g(i128) -> i128 {\nblock0(v0: i128):\n    return v0\n}
-; run: %g(1) == 1";
+; run: %g(1) == 1
+; Run: %g(1) == 1
+; run %g(1) == 1
+; run: %g(1) == 1 2";
     let folder = folder(&[("claims.clif", text), ("broken.clif", "function")]);
     let ran = isleta(&folder, "test .");
-    assert_eq!((ran.status, ran.out.lines().last()), (1, Some("3 passed, 7 failed, 1 skipped")), "{}", ran.out);
+    assert_eq!((ran.status, ran.out.lines().last()), (1, Some("3 passed, 10 failed, 1 skipped")), "{}", ran.out);
     assert!(
         ran.out.contains("claims.clif:7: expected 2, got 1") && ran.out.contains("claims.clif:19: no rule lowers"),
         "{}",
@@ -185,4 +192,21 @@ fn check_reports_errors_and_warnings() {
     assert_eq!((&diagnostic["line"], &diagnostic["span"]), (&json!(2), &json!("iad")));
     let ran = isleta(&folder, "check odd.isle");
     assert!(ran.status == 0 && ran.err.starts_with("warning:") && ran.out.starts_with("ok"));
+}
+
+#[test]
+fn verify_gives_one_line_a_rule() {
+    let rules = "(rule right (simplify (bor $I8 x (bnot _ x))) (subsume (iconst_s $I8 -1)))
+(rule wrong (simplify (iabs $I8 x)) x)";
+    let folder = folder(&[("my.isle", rules)]);
+    let ran = isleta(&folder, "verify my.isle --no-cache");
+    let expected = "proved right\nwrong wrong (my.isle:2): with x = -127: i8, the original gives 127: i8 and the result -127: i8; the values differ\n";
+    assert_eq!((ran.status, ran.out.as_str()), (1, expected));
+    let first = isleta(&folder, "verify my.isle --no-cache --shard 1/2");
+    assert_eq!((first.status, first.out.as_str()), (0, "proved right\n"));
+    assert_eq!(
+        json(&folder, "verify my.isle --no-cache --shard 2/2")["rules"][0]["counterexample"]["inputs"]["x"],
+        "-127: i8"
+    );
+    fails(&folder, "verify --shard 3/2", 2, "I/N");
 }

@@ -12,3 +12,4 @@ mod mutations;
 mod snapshots;
 mod support;
 mod user_rules;
+mod verification;

@@ -1,7 +1,9 @@
 //! What several tests need.
 
 use std::fs;
+use std::io::Write;
 use std::path::Path;
+use std::process::Command;
 
 use isleta::{Compiler, Outcome, Rules, Source, TestReport};
 use proptest::test_runner::{Config, RngSeed};
@@ -65,4 +67,18 @@ pub fn seeded(cases: u32) -> Config {
         config.rng_seed = RngSeed::Fixed(2026);
     }
     config
+}
+
+/// Says so if a program is missing, which is a failure with `ISLETA_REQUIRE_TOOLS` set.
+pub fn has_tool(name: &str) -> bool {
+    let is_present = Command::new(name).arg("--version").output().is_ok();
+    assert!(
+        is_present || std::env::var_os("ISLETA_REQUIRE_TOOLS").is_none(),
+        "{name} is required, but is not on the path"
+    );
+    if !is_present {
+        // `eprintln!` would be captured and hidden.
+        std::io::stderr().write_all(format!("skipped: {name} is not on the path\n").as_bytes()).unwrap();
+    }
+    is_present
 }

@@ -27,7 +27,7 @@ fn disabling_the_only_lowering_names_the_gap() {
         .compile(&clif(&function("v3 = bxor v0, v1; v9 = iadd v3, v2")))
         .unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unsupported);
-    assert_eq!(error.diagnostics()[0].message, "no rule lowers `bxor` of (i32, i32) -> i32 in `%f`");
+    assert_eq!(error.diagnostics()[0].message, "no rule lowers `bxor` of (i32, i32) -> i32");
     assert_eq!(error.diagnostics()[0].location.as_ref().unwrap().line, 3);
 }
 
@@ -192,6 +192,10 @@ fn a_misbehaving_rule_is_named() {
             "(rule fork (simplify (store f (store _ m _ _) p x)) (store f m p x))",
             "rule `fork` (my.isle:1) forks the chain",
         ),
+        (
+            "(rule twice (simplify first @ (store f _ p x)) (store f first p x))",
+            "rule `twice` (my.isle:1) uses the result of",
+        ),
         ("(rule rewind (simplify (store _ (store _ m _ _) _ _)) m)", "rule `rewind` (my.isle:1) drops effects"),
         (
             "(decl rec spin (Value) Value) (rule around (spin x) (spin x)) (rule dive (legalize (iadd _ x _)) (spin x))",
@@ -242,4 +246,43 @@ fn the_built_in_files_are_ordinary_rule_files() {
     let files = crate::support::sources_in("rules");
     let compiler = Compiler::with_rules(Rules::only_files(&files).unwrap_or_else(|error| panic!("{error}")));
     assert_eq!(ptx(&compiler, &multiply_add()), ptx(&Compiler::new(), &multiply_add()));
+}
+
+#[test]
+fn a_refined_result_does_not_join_the_class_of_the_original() {
+    // -0.0 - x becomes -0.0 + -x, and that becomes -x. The difference may be any NaN, but the negation may not.
+    let rules = "(rule subtract_by_adding (simplify (fsub (real ty) x y)) (fadd ty x (fneg ty y)))";
+    let text = "function %f(f32) -> i32, f32 {
+        block0(v0: f32):
+            v1 = fneg v0
+            v2 = bitcast.i32 v1
+            v3 = f32const -0.0
+            v4 = fsub v3, v0
+            return v2, v4
+        }
+        ; run: %f(+sNaN:0x200001) == [0xffa0_0001, +NaN]
+        ; require: subtract_by_adding drop_added_negative_zero";
+    assert_passes(&compiler_with(rules), &clif(text));
+}
+
+#[test]
+fn a_helper_in_the_result_sees_both_operand_orders() {
+    for (x, y) in [("x", "y"), ("y", "x")] {
+        let rules = format!(
+            "(decl only_constant (Value) Value) (rule pass (only_constant c @ (iconst_u _ _)) c)
+             (rule flip (simplify (iadd $I32 x y)) (subsume (isub $I32 (only_constant {x}) (ineg $I32 {y}))))"
+        );
+        let text = function("v3 = iconst.i32 5; v9 = iadd v3, v0") + "; run: %f(2, 0, 0) == 7\n; require: flip";
+        assert_passes(&compiler_with(&rules), &clif(&text));
+    }
+}
+
+#[test]
+fn shadowing_leaves_keywords_and_variants_alone() {
+    let rules = "
+        (type Test (enum eq other))
+        (decl constant (Test) bool) (rule mine (constant (Test.eq)) true)
+        (decl eq (u64) u64) (rule also_mine (eq x) x)
+        (op my.number (T word) ((bits Imm64)) T (constant) (means (zero_ext T bits)))";
+    assert!(load(rules).unwrap_or_else(|error| panic!("{error}")).warnings().is_empty());
 }

@@ -1,4 +1,5 @@
-//! Random CLIF programs, and an independent opinion on what they compute.
+//! Two ways to catch a wrong rule: [`verify_rule`] checks it against the meanings of its operations, and random CLIF
+//! programs come with an independent opinion on what they compute.
 //!
 //! A differential test draws a [`Program`], compiles its text, and compares each run with the [`Outcome`] that
 //! Cranelift's interpreter gives. Nothing here knows the compiler.
@@ -17,6 +18,8 @@
 
 mod generate;
 mod reference;
+mod rule_check;
 
 pub use generate::{Program, programs};
 pub use reference::{Outcome, ReferenceError, interpret, interpret_all};
+pub use rule_check::{Counterexample, Solver, Verdict, verify_rule};

@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 use super::{Aggregate, Block, BlockId, Exit, Function, Inst, Layout, Linkage, MAX_ALIGN, Module, Param, Value};
 use crate::cfg::Cfg;
 use crate::error::Error;
+use crate::passes::ResultLayout;
 
 type Checked = Result<(), Error>;
 
@@ -150,6 +151,7 @@ impl Checker<'_> {
         let mut insts = block.insts.iter();
         while let Some(inst) = insts.next() {
             require(name(inst) != "call_result", inst.line, || "this `call_result` belongs to no call".into())?;
+            self.explicit_call(inst, name(inst))?;
             if name(inst) != "call" {
                 continue;
             }
@@ -170,6 +172,20 @@ impl Checker<'_> {
             }
         }
         Ok(())
+    }
+
+    /// What the `abi` stage makes stands only after it, and agrees with the signatures.
+    fn explicit_call(&self, inst: &Inst, name: &str) -> Checked {
+        let place = inst.immediates.first().map_or(usize::MAX, |&place| place as usize);
+        let fits = match name {
+            "param" => self.function.params.get(place).is_some_and(|param| param.ty == self.function.ty(inst.result)),
+            "invoke" => self.module.functions.get(place).is_some_and(|callee| callee.linkage != Linkage::Kernel),
+            "pass_result" => ResultLayout::of(&self.function.results).offsets.contains(&(place as u32)),
+            "pass_argument" | "take_result" => true,
+            _ => return Ok(()),
+        };
+        require(self.module.has_explicit_calls, inst.line, || format!("`{name}` belongs after the `abi` stage"))?;
+        require(fits, inst.line, || format!("this `{name}` does not agree with the signature"))
     }
 
     fn exit(&self, block: &Block) -> Checked {

@@ -1,6 +1,7 @@
 //! The mechanics of inlining. Which calls are worth it is the `should_inline` helper's to say.
 
 use isleta_dsl::{Entity, ImmediateKind, OpId, RuleSet};
+use rustc_hash::FxHashMap;
 
 use crate::error::Error;
 use crate::ir::{Block, BlockId, Edge, Exit, Function, Inst, Linkage, Module, Value};
@@ -20,8 +21,12 @@ fn callees(function: &mut Function, rules: &RuleSet) -> Vec<usize> {
     insts.flat_map(|inst| entities(inst, Entity::Function, rules)).map(|index| *index as usize).collect()
 }
 
-fn size(function: &Function) -> usize {
-    function.blocks.iter().map(|block| block.insts.len() + 1).sum()
+fn size(function: &Function) -> u64 {
+    function.blocks.iter().map(|block| block.params.len() + block.insts.len() + 1).sum::<usize>() as u64
+}
+
+fn frame_bytes(function: &Function) -> u64 {
+    function.slots.iter().map(|slot| u64::from(slot.size.max(slot.align))).sum()
 }
 
 /// Inlines calls, callees first. One function of each cycle of calls is left a function.
@@ -32,44 +37,89 @@ pub fn inline_calls(module: &mut Module, context: &mut Context<'_>) -> Result<()
     let mut call_counts = vec![0; graph.len()];
     graph.iter().flatten().for_each(|&callee| call_counts[callee] += 1);
     let (order, is_recursive) = callees_first(&graph);
-    let mut sizes: Vec<_> = module.functions.iter().map(size).collect();
+    let sizes = module.functions.iter().map(size).collect();
+    let calls_left = call_counts.clone();
+    let mut inliner = Inliner { functions: &mut module.functions, call, call_counts, calls_left, is_recursive, sizes };
+    order.into_iter().filter(|&index| !graph[index].is_empty()).try_for_each(|index| inliner.fill(index, context))?;
+    remove_unused_functions(module, rules);
+    Ok(())
+}
 
-    for index in order.into_iter().filter(|&index| !graph[index].is_empty()) {
-        let mut caller = module.functions[index].clone();
+struct Inliner<'a> {
+    functions: &'a mut [Function],
+    call: OpId,
+    /// By function: the calls to it in the source, and those of them that have not been inlined.
+    call_counts: Vec<u64>,
+    calls_left: Vec<u64>,
+    is_recursive: Vec<bool>,
+    sizes: Vec<u64>,
+}
+
+impl Inliner<'_> {
+    /// Inlines the calls that one function makes.
+    fn fill(&mut self, index: usize, context: &mut Context<'_>) -> Result<(), Error> {
+        let mut caller = self.functions[index].clone();
+        let mut frame = frame_bytes(&caller);
+        // Two copies of a callee never run at once, so they share its slots.
+        let mut first_slots = FxHashMap::default();
         for start in 0..caller.blocks.len() {
             let mut current = start;
             let mut insts = std::mem::take(&mut caller.blocks[start].insts).into_iter();
             while let Some(inst) = insts.next() {
-                if let Some(callee) = called(&inst, call).filter(|&callee| !is_recursive[callee] && sizes[callee] > 0)
-                    && ask(
-                        context,
-                        "should_inline",
-                        &[sizes[callee] as u64, call_counts[callee], sizes[index] as u64],
-                        inst.line,
-                    )?
-                {
-                    sizes[index] += sizes[callee];
-                    let callee = &module.functions[callee];
-                    let results = insts.by_ref().take(callee.results.len()).map(|result| result.result).collect();
-                    current = splice(
-                        &mut caller,
-                        current,
-                        inst,
-                        Block { params: results, ..Block::default() },
-                        callee,
-                        rules,
-                    );
-                } else {
+                let id = called(&inst, self.call).filter(|&id| !self.is_recursive[id] && self.sizes[id] > 0);
+                let growth =
+                    id.filter(|id| !first_slots.contains_key(id)).map_or(0, |id| frame_bytes(&self.functions[id]));
+                let facts = |id: usize| {
+                    [
+                        self.sizes[id],
+                        self.call_counts[id],
+                        self.sizes[index],
+                        if growth > 0 { frame + growth } else { 0 },
+                    ]
+                };
+                let is_worth_it = id.map(|id| ask(context, "should_inline", &facts(id), inst.line)).transpose()?;
+                let Some(id) = id.filter(|_| is_worth_it == Some(true)) else {
                     caller.blocks[current].insts.push(inst);
+                    continue;
+                };
+                let callee = &mut self.functions[id];
+                let first_slot = *first_slots.entry(id).or_insert_with(|| {
+                    caller.slots.extend(&callee.slots);
+                    caller.slots.len() - callee.slots.len()
+                });
+                let rest = Block {
+                    params: insts.by_ref().take(callee.results.len()).map(|result| result.result).collect(),
+                    ..Block::default()
+                };
+                current = splice(&mut caller, current, inst, rest, (callee, first_slot as u64), context.rules);
+                (frame, self.sizes[index], self.calls_left[id]) =
+                    (frame + growth, self.sizes[index] + self.sizes[id], self.calls_left[id] - 1);
+                // Nothing calls it any more, and a long chain of calls would otherwise keep every stage of its growth.
+                if self.calls_left[id] == 0 && callee.linkage == Linkage::Internal {
+                    (callee.blocks, callee.types) = Default::default();
                 }
             }
         }
         super::tidy(&mut caller);
-        sizes[index] = size(&caller);
-        module.functions[index] = caller;
+        renumber_values(&mut caller);
+        self.sizes[index] = size(&caller);
+        self.functions[index] = caller;
+        Ok(())
     }
-    remove_unused_functions(module, rules);
-    Ok(())
+}
+
+/// Forgets the values that nothing defines any more, which would otherwise be copied with the function.
+fn renumber_values(function: &mut Function) {
+    let old_types = std::mem::take(&mut function.types);
+    let mut renamed = vec![Value(0); old_types.len()];
+    for block in &mut function.blocks {
+        for value in block.params.iter_mut().chain(block.insts.iter_mut().map(|inst| &mut inst.result)) {
+            renamed[value.index()] = Value(function.types.len() as u32);
+            function.types.push(old_types[value.index()]);
+            *value = renamed[value.index()];
+        }
+    }
+    function.blocks.iter_mut().for_each(|block| block.for_each_use_mut(|value| *value = renamed[value.index()]));
 }
 
 fn called(inst: &Inst, call: OpId) -> Option<usize> {
@@ -111,18 +161,16 @@ fn splice(
     current: BlockId,
     call: Inst,
     mut rest: Block,
-    callee: &Function,
+    (callee, first_slot): (&Function, u64),
     rules: &RuleSet,
 ) -> BlockId {
-    let (rest_id, first_value, first_slot) =
-        (caller.blocks.len(), caller.types.len() as u32, caller.slots.len() as u64);
+    let (rest_id, first_value) = (caller.blocks.len(), caller.types.len() as u32);
     let first_block = rest_id + 1;
     let before = &mut caller.blocks[current];
     rest.exit = std::mem::replace(&mut before.exit, Exit::Jump(Edge { to: first_block, args: call.args }));
     rest.exit_line = std::mem::replace(&mut before.exit_line, call.line);
     caller.blocks.push(rest);
     caller.types.extend(&callee.types);
-    caller.slots.extend(&callee.slots);
     for mut block in callee.blocks.iter().cloned() {
         let shift = |value: &mut Value| value.0 += first_value;
         block.params.iter_mut().for_each(shift);

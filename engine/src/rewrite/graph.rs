@@ -256,13 +256,13 @@ impl<'a> Graph<'a> {
         if self.ty(effect) == Type::TOKEN { Some(effect) } else { self.egraph.lookup(after) }
     }
 
-    /// The bits of a node's result, if they are the same in every run and leaving it out changes nothing.
+    /// The bits of a pure node's result, if they are the same in every run.
     pub fn evaluate(&self, id: Id) -> Option<u64> {
         let (node, (op, types)) = (self.node(id), self.operation(id)?);
-        if op.is_constant || node.ty.bits() > 64 {
+        if op.is_constant || op.is_effect || node.ty.bits() > 64 {
             return None;
         }
-        self.class(id).known.constant().filter(|_| !op.is_effect).or_else(|| {
+        self.class(id).known.constant().or_else(|| {
             let values = node.values().iter().map(|&value| self.class(value).known.constant().map(u128::from));
             let values = values.collect::<Option<SmallVec<[u128; 4]>>>()?;
             op.evaluate(types, &node.immediates, &values).map(|bits| bits as u64)
@@ -278,7 +278,9 @@ impl<'a> Graph<'a> {
     }
 
     pub fn no_lowering(&self, id: Id, function: &Function) -> Error {
-        let message = format!("no rule lowers {} in `%{}`", self.describe(self.node(id)), function.name);
+        // After inlining, the line says more than the function's name.
+        let place = if self.line(id) == 0 { format!(" in `%{}`", function.name) } else { String::new() };
+        let message = format!("no rule lowers {}{place}", self.describe(self.node(id)));
         let help = "it needs a `legalize` or `lower` rule for these types that is enabled and suits the target";
         Error::unsupported(self.line(id), message).with_help(help.to_owned())
     }

@@ -104,6 +104,7 @@ impl Operands<'_> {
             MeaningKind::Case(index, cases) => {
                 cases.get(self.immediates[*index] as usize).map_or(KnownBits::NOTHING, |case| self.known_bits(case))
             }
+            MeaningKind::Given(..) => KnownBits::NOTHING,
             MeaningKind::Apply(operator, _) if operator.makes_any_nan() => KnownBits::NOTHING,
             MeaningKind::Apply(operator, parts) => {
                 let mut arguments = [KnownBits::exactly(0); 3];

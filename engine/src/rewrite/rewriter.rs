@@ -3,12 +3,13 @@
 //! - An effect is replaced by the result of its first rule, since a chain has no room for alternatives.
 //! - A result marked with `subsume` replaces too, and so does one that is available earlier.
 //! - In a phase that lowers, any other result is an alternative: it may refine the original, so they are not equal.
+//!   So is a result of which a part was refined while it was being built.
 //! - Otherwise the two join one class.
 
 use std::cmp::Reverse;
 
 use egg::Id;
-use isleta_dsl::{HelperId, OpId, Phase, RuleId, Type, TypeArgs, Word, mask};
+use isleta_dsl::{HelperId, Op, OpId, Phase, RuleId, Type, TypeArgs, Word, mask};
 
 use super::graph::{Alignments, Graph, Ids, Kind, Node, Point};
 use super::interpret::{Handle, Machine, Stop};
@@ -36,8 +37,10 @@ pub struct Rewriter<'a, 'c> {
     /// The current block's effects, and the token after the last.
     chain: Vec<Id>,
     token: Id,
-    /// Whether the node being rewritten is an effect, whose rules may make others.
-    may_add_effects: bool,
+    /// The effect that is being rewritten, if it is one. Its rules may make others, but cannot use its value.
+    open_effect: Option<Id>,
+    /// How often a node that allows several results has given way to its replacement, which may allow fewer.
+    refinements: u32,
     block_start: Point,
     points: Point,
     record: Option<PhaseTrace>,
@@ -57,7 +60,8 @@ impl<'a, 'c> Rewriter<'a, 'c> {
             replacements: Vec::new(),
             chain: Vec::new(),
             token: Id::default(),
-            may_add_effects: false,
+            open_effect: None,
+            refinements: 0,
             block_start: 0,
             points: 0,
         }
@@ -109,7 +113,7 @@ impl<'a, 'c> Rewriter<'a, 'c> {
     }
 
     fn start_work(&mut self, line: u32) {
-        (self.line, self.may_add_effects) = (line, true);
+        self.line = line;
         self.left = if self.is_required() { Budget::REQUIRED } else { self.context.budget };
     }
 
@@ -166,7 +170,11 @@ impl<'a, 'c> Rewriter<'a, 'c> {
                 op.signature()
             )));
         };
-        if op.is_effect && !(self.may_add_effects && node.operands.last() == Some(&self.token)) {
+        if self.open_effect.is_some_and(|effect| node.operands.contains(&effect)) {
+            return Err(self.misbehaved("uses the result of the effect that it replaces"));
+        }
+        let may_add_effects = self.rule.is_none() || self.open_effect.is_some();
+        if op.is_effect && !(may_add_effects && node.operands.last() == Some(&self.token)) {
             return Err(
                 self.misbehaved("forks the chain of memory tokens: each effect must take the token of the one before")
             );
@@ -181,18 +189,25 @@ impl<'a, 'c> Rewriter<'a, 'c> {
         }
         let (id, is_new) = self.add_node(node, Some(types));
         if !is_new {
-            return Ok(Handle::of(self.replacements[usize::from(id)].unwrap_or(id)));
+            return Ok(Handle::of(self.replaced(id, op)));
         }
-        let outer = std::mem::replace(&mut self.may_add_effects, op.is_effect);
+        let outer = std::mem::replace(&mut self.open_effect, op.is_effect.then_some(id));
         let replacement = self.rewrite(id, false);
-        self.may_add_effects = outer;
+        self.open_effect = outer;
         let replacement = replacement?;
         self.replacements[usize::from(id)] = replacement;
         if op.is_effect && replacement.is_none() {
             self.chain.push(id);
             self.token = if ty == Type::TOKEN { id } else { self.add_plain(Kind::After, Type::TOKEN, &[], &[id]) };
         }
-        Ok(Handle { token: op.is_effect.then_some(self.token), ..Handle::of(replacement.unwrap_or(id)) })
+        Ok(Handle { token: op.is_effect.then_some(self.token), ..Handle::of(self.replaced(id, op)) })
+    }
+
+    /// What stands for a node that has been rewritten.
+    fn replaced(&mut self, id: Id, op: &Op) -> Id {
+        let replacement = self.replacements[usize::from(id)];
+        self.refinements += u32::from(replacement.is_some() && op.allows_several_results());
+        replacement.unwrap_or(id)
     }
 
     /// Commutative operands are kept in one order, so that both orders are one node: the newer first, as in `i < n`,
@@ -226,10 +241,14 @@ impl<'a, 'c> Rewriter<'a, 'c> {
         let frame = self.machine.push_frame(&[Handle::of(id).into()]);
         for index in self.find_matches(&phase.term, frame)? {
             let (rule, frame) = self.machine.matched(index);
+            if self.open_effect.is_some() && !self.graph.rules().rule(rule).names_its_operation() {
+                continue;
+            }
             let (chain_length, token, outer) = (self.chain.len(), self.token, self.rule.replace(rule));
-            let result = self.evaluate(&self.graph.rules().rule(rule).result, frame);
-            let kind =
-                result.and_then(|word| Ok((Handle::from(word).id, self.judge(phase, id, word.into(), has_users)?)));
+            let refinements = self.refinements;
+            let result = self.evaluate(&self.graph.rules().rule(rule).result, frame).map(Handle::from);
+            let is_one_way = phase.lowers || self.refinements != refinements;
+            let kind = result.and_then(|result| Ok((result.id, self.judge(id, result, is_one_way, phase, has_users)?)));
             self.rule = outer;
             let (result, kind) = match kind {
                 Ok(outcome) => outcome,
@@ -253,7 +272,14 @@ impl<'a, 'c> Rewriter<'a, 'c> {
     }
 
     /// What becomes of a node and a rule's result. A result that adds nothing counts as no match.
-    fn judge(&self, phase: &Phase, id: Id, result: Handle, has_users: bool) -> Result<RewriteKind, Stop> {
+    fn judge(
+        &self,
+        id: Id,
+        result: Handle,
+        is_one_way: bool,
+        phase: &Phase,
+        has_users: bool,
+    ) -> Result<RewriteKind, Stop> {
         let (graph, original) = (&self.graph, self.graph.node(id));
         if graph.find(id) == graph.find(result.id) || graph.class(id).alternatives.contains(&result.id) {
             return Err(Stop::NoMatch);
@@ -270,7 +296,7 @@ impl<'a, 'c> Rewriter<'a, 'c> {
         let cannot_join = || graph.node(result.id).is_pinned() || graph.class(result.id).scope != graph.class(id).scope;
         Ok(match result.replaces || (!phase.lowers && cannot_join()) {
             true if !has_users => RewriteKind::Replacement,
-            false if !phase.lowers => RewriteKind::Union,
+            false if !is_one_way => RewriteKind::Union,
             _ => RewriteKind::Alternative,
         })
     }
@@ -296,7 +322,6 @@ impl<'a, 'c> Rewriter<'a, 'c> {
             for id in classes {
                 if !self.graph.node(id).is_pinned() && self.graph.len() < limit {
                     self.start_work(self.graph.line(id));
-                    self.may_add_effects = false;
                     self.rewrite(id, true).map_err(|stop| self.error(stop))?;
                 }
             }

@@ -17,6 +17,10 @@ use crate::arch::Arch;
 use body::Body;
 pub use declarations::symbol_name;
 
+/// The parts that an operation can play for the printer.
+pub const ROLES: [&str; 10] =
+    ["jump", "branch", "branch_unless", "switch", "return", "unreachable", "copy", "argument", "call", "call_result"];
+
 /// The PTX text of a checked module that holds target operations only.
 pub fn print(module: &Module, rules: &RuleSet, arch: Arch) -> Result<String, Error> {
     let mut out =
@@ -24,6 +28,7 @@ pub fn print(module: &Module, rules: &RuleSet, arch: Arch) -> Result<String, Err
     if let Some(function) = module.functions.first().filter(|_| !module.has_explicit_calls) {
         return Err(Error::invalid(function.line, "this has not been through the `abi` stage"));
     }
+    declarations::check_room(module, rules)?;
     if !module.data.is_empty() {
         out.push('\n');
     }

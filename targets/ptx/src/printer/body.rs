@@ -71,6 +71,7 @@ pub(super) struct Body<'a> {
     /// Arguments wait for their call, so that nothing stands between them.
     arguments: Vec<&'a Inst>,
     is_in_call: bool,
+    has_call_result: bool,
 }
 
 impl<'a> Body<'a> {
@@ -87,6 +88,7 @@ impl<'a> Body<'a> {
             is_slot_used: vec![false; function.slots.len()],
             arguments: Vec::new(),
             is_in_call: false,
+            has_call_result: false,
         }
     }
 
@@ -131,6 +133,9 @@ impl<'a> Body<'a> {
                 self.end_call();
             }
             match role {
+                Some("call_result") if !self.has_call_result => {
+                    return Err(Error::invalid(inst.line, "no call gives this result"));
+                }
                 Some("argument") => self.arguments.push(inst),
                 Some("call") => self.write_call(inst)?,
                 _ => self.write_inst(inst, &[])?,
@@ -150,7 +155,7 @@ impl<'a> Body<'a> {
         let callee = callee.ok_or_else(|| Error::invalid(self.line, "this call names no function"))?;
         let result = declarations::result(callee, "$returned")?;
         self.code += "    {\n";
-        self.is_in_call = true;
+        (self.is_in_call, self.has_call_result) = (true, result.is_some());
         for declaration in declarations::params(callee, "$arg")?.iter().chain(&result) {
             _ = writeln!(self.code, "        {declaration};");
         }
@@ -163,6 +168,7 @@ impl<'a> Body<'a> {
     }
 
     fn end_call(&mut self) {
+        self.has_call_result = false;
         if std::mem::take(&mut self.is_in_call) {
             self.code += "    }\n";
         }

@@ -1,24 +1,66 @@
 //! Names, signatures and data.
 
-use isleta_dsl::{Space, Type};
-use isleta_engine::ir::{Data, Function, Layout, Linkage};
+use isleta_dsl::{Entity, ImmediateKind, RuleSet, Space, Type};
+use isleta_engine::ir::{Data, Function, Layout, Linkage, Module};
 use isleta_engine::{Error, ResultLayout};
+use rustc_hash::FxHashSet;
 
 /// The most that a kernel's parameters may total, in the oldest PTX version that is written.
 const MAX_KERNEL_PARAM_BYTES: u32 = 4352;
+/// The most data that a module may have in constant memory, and a kernel in shared memory.
+const MAX_CONSTANT_BYTES: u64 = 64 << 10;
+const MAX_SHARED_BYTES: u64 = 48 << 10;
 /// Identifiers to which PTX gives a meaning of its own.
-const RESERVED: [&str; 4] = ["_", "WARP_SZ", "function_name", "inlined_at"];
+const RESERVED: [&str; 5] = ["_", "A7", "WARP_SZ", "function_name", "inlined_at"];
 
 /// The PTX identifier for the name of a function or of data: the name itself, if PTX allows it.
 ///
 /// Otherwise `$` marks the change. No name holds one, so two names never share an identifier.
 pub fn symbol_name(name: &str) -> String {
-    let needs_prefix = RESERVED.contains(&name) || !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+    let needs_prefix = RESERVED.contains(&name)
+        || name.starts_with("__cuda")
+        || !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
     format!("{}{}", if needs_prefix { "_$_" } else { "" }, name.replace('.', "$d").replace(':', "$c"))
 }
 
 pub(super) fn bytes(space: &str, name: &str, layout: Layout) -> String {
     format!(".{space} .align {} .b8 {name}[{}]", layout.align, layout.size.max(1))
+}
+
+/// Refuses more data than the hardware has room for.
+pub(super) fn check_room(module: &Module, rules: &RuleSet) -> Result<(), Error> {
+    let fit = |space: Space, limit: u64, is_used: &dyn Fn(u64) -> bool| {
+        let mut data = (0..).zip(&module.data).filter(|&(index, data)| data.space == space && is_used(index));
+        let total = data.try_fold(0u64, |end, (_, data)| {
+            match end.next_multiple_of(data.layout.align.into()) + u64::from(data.layout.size) {
+                end if end <= limit => Ok(end),
+                end => Err(Error::invalid(
+                    data.line,
+                    format!("this makes {end} bytes of {} data, and the limit is {limit}", space.name()),
+                )),
+            }
+        });
+        total.map(drop)
+    };
+    fit(Space::Constant, MAX_CONSTANT_BYTES, &|_| true)?;
+    if fit(Space::Shared, MAX_SHARED_BYTES, &|_| true).is_ok() {
+        return Ok(());
+    }
+    for kernel in (0..module.functions.len()).filter(|&index| module.functions[index].linkage == Linkage::Kernel) {
+        let (mut pending, mut named) = (vec![kernel], FxHashSet::default());
+        while let Some(function) = pending.pop() {
+            for inst in module.functions[function].insts() {
+                for (kind, &index) in rules.op(inst.op).immediate_kinds().zip(&inst.immediates) {
+                    let &ImmediateKind::Entity(entity) = kind else { continue };
+                    pending.extend(
+                        (named.insert((entity as u8, index)) && entity == Entity::Function).then_some(index as usize),
+                    );
+                }
+            }
+        }
+        fit(Space::Shared, MAX_SHARED_BYTES, &|index| named.contains(&(Entity::Symbol as u8, index)))?;
+    }
+    Ok(())
 }
 
 pub(super) fn data(data: &Data, out: &mut String) {

@@ -1,0 +1,100 @@
+//! `isleta verify`
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::Args;
+use indicatif::ProgressBar;
+use isleta::{Diagnostic, PhaseRule, Solver, Verdict};
+use rayon::prelude::*;
+use serde_json::{Value, json};
+
+use super::RuleOptions;
+use super::report::{Failure, Reporter};
+
+#[derive(Args)]
+pub struct Options {
+    /// The files whose rules are verified [default: those of --rules, or else the built-in rules]
+    #[arg(value_name = "FILE.isle")]
+    files: Vec<PathBuf>,
+    /// The seconds that the solver may spend on one question
+    #[arg(long, value_name = "SECONDS", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: u32,
+    /// Verify only the I-th of every N rules, counting from 1
+    #[arg(long, value_name = "I/N", default_value = "1/1", value_parser = shard)]
+    shard: (usize, usize),
+    /// Neither use nor keep the solver's earlier answers
+    #[arg(long)]
+    no_cache: bool,
+    #[command(flatten)]
+    rules: RuleOptions,
+}
+
+fn shard(text: &str) -> Result<(usize, usize), &'static str> {
+    let numbers = text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+    numbers.filter(|(index, count)| (1..=*count).contains(index)).ok_or("expected I/N, with I from 1 to N")
+}
+
+fn cache_folder() -> Option<PathBuf> {
+    let base = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    Some(base.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("isleta/verify"))
+}
+
+pub fn verify(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
+    let rules = options.rules.load(&options.files, reporter)?;
+    let files = if options.files.is_empty() { &options.rules.rule_files } else { &options.files };
+    let is_in_files =
+        |rule: &PhaseRule<'_>| files.iter().any(|file| file == Path::new(rule.file()) || file.as_os_str() == "-");
+    let wanted =
+        rules.phase_rules().into_iter().filter(|rule| files.is_empty() || (!rule.is_builtin() && is_in_files(rule)));
+    let wanted: Vec<_> = wanted.skip(options.shard.0 - 1).step_by(options.shard.1).collect();
+
+    let mut solver = Solver::find(Duration::from_secs(options.timeout.into()));
+    if let Some(folder) = cache_folder().filter(|_| !options.no_cache) {
+        solver = solver.map(|solver| solver.with_cache(folder));
+    }
+    if solver.is_none() {
+        let warning = Diagnostic::warning("there is no solver, so most rules can only be tested");
+        reporter.diagnose(&[warning.with_help("put z3 or bitwuzla on the path; `pip install z3-solver` has z3")]);
+    }
+    let progress = ProgressBar::new(wanted.len() as u64);
+    let verify = |rule: &PhaseRule<'_>| rule.verify(solver.as_ref());
+    let verdicts: Vec<_> = wanted.par_iter().with_max_len(1).map(verify).inspect(|_| progress.inc(1)).collect();
+    progress.finish_and_clear();
+
+    let results = || wanted.iter().zip(&verdicts);
+    reporter
+        .result(|| results().map(to_line).collect(), || json!({ "rules": results().map(to_json).collect::<Vec<_>>() }));
+    let is_sound = |verdict| matches!(verdict, &Verdict::Proved | &Verdict::Tested(_));
+    if verdicts.iter().all(is_sound) { Ok(()) } else { Err(Failure(Vec::new())) }
+}
+
+fn describe(verdict: &Verdict) -> (&'static str, Option<String>) {
+    match verdict {
+        Verdict::Proved => ("proved", None),
+        Verdict::Tested(reason) => ("tested", Some(reason.clone())),
+        Verdict::Wrong(counterexample) => ("wrong", Some(counterexample.to_string())),
+        Verdict::Vacuous => ("vacuous", Some("no input meets its pattern and its guards".into())),
+        Verdict::Unknown(reason) => ("unknown", Some(reason.clone())),
+    }
+}
+
+fn to_line((rule, verdict): (&PhaseRule<'_>, &Verdict)) -> String {
+    match describe(verdict) {
+        (word, None) => format!("{word} {}\n", rule.name()),
+        (word, Some(detail)) => format!("{word} {} ({}:{}): {detail}\n", rule.name(), rule.file(), rule.line()),
+    }
+}
+
+fn to_json((rule, verdict): (&PhaseRule<'_>, &Verdict)) -> Value {
+    let (word, detail) = describe(verdict);
+    let mut entry =
+        json!({ "name": rule.name(), "file": rule.file(), "line": rule.line(), "verdict": word, "detail": detail });
+    if let Verdict::Wrong(found) = verdict {
+        let inputs: serde_json::Map<_, _> =
+            found.inputs.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
+        entry["counterexample"] = json!({ "inputs": inputs, "original": found.original, "result": found.result });
+    }
+    entry
+}

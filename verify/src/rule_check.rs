@@ -1,0 +1,157 @@
+//! Decides whether a rule is right, from the declared meanings of its operations alone.
+//!
+//! The rule is run on symbols, forking at every type, enum variant and helper rule. Each path gives a claim: under
+//! these assumptions, the result is one that the original allows. A claim is first attacked by evaluation, and then
+//! handed to a solver. Vectors work lane by lane, so one lane stands for all.
+
+mod claim;
+mod effects;
+mod explore;
+mod integers;
+mod path;
+mod report;
+mod search;
+mod smt;
+mod solver;
+mod term;
+
+use isleta_dsl::{Phase, RuleId, RuleSet};
+use rustc_hash::FxHashSet;
+
+use claim::Claim;
+pub use report::Counterexample;
+use search::Searched;
+use smt::Precision;
+use solver::Answer;
+pub use solver::Solver;
+use term::Terms;
+
+/// How many inputs are tried on each claim. With a solver behind it, the search only has to be quick.
+const TRIES_BEFORE_SOLVER: usize = 500;
+const TRIES_ALONE: usize = 20_000;
+
+/// What is known about a rule.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// A solver or an exhaustive run has shown it right at every type.
+    Proved,
+    /// It held on every input that was tried. This is why it is not proved.
+    Tested(String),
+    /// It fails here.
+    Wrong(Counterexample),
+    /// It can never apply.
+    Vacuous,
+    /// It could be neither tested nor proved, for this reason.
+    Unknown(String),
+}
+
+/// Checks one rule of a phase, with the helpers that it calls.
+pub fn verify_rule(rules: &RuleSet, phase: &Phase, rule: RuleId, solver: Option<&Solver>) -> Verdict {
+    let mut terms = Terms::default();
+    let explored = match explore::explore(rules, rule, &mut terms) {
+        Ok(explored) => explored,
+        Err(reason) => return Verdict::Unknown(reason),
+    };
+    let mut gap = explored.gap;
+    let mut seen = FxHashSet::default();
+    let mut claims = Vec::new();
+    for application in explored.applications {
+        let claim = Claim::new(rules, phase, rule, application, &mut terms);
+        gap = gap.or(claim.gap.map(str::to_owned));
+        if terms.constant_value(claim.applies) != Some(0) && seen.insert((claim.applies, claim.holds)) {
+            claims.push(claim);
+        }
+    }
+    let mut checker = Checker { terms: &terms, solver, can_apply: false, gap };
+    checker.check(&claims).unwrap_or_else(Verdict::Wrong)
+}
+
+struct Checker<'a> {
+    terms: &'a Terms,
+    solver: Option<&'a Solver>,
+    /// Some input is known to meet the pattern and the guards.
+    can_apply: bool,
+    /// Why there is no proof, once that is so.
+    gap: Option<String>,
+}
+
+impl Checker<'_> {
+    fn check(&mut self, claims: &[Claim]) -> Result<Verdict, Counterexample> {
+        let tries = if self.solver.is_some() { TRIES_BEFORE_SOLVER } else { TRIES_ALONE };
+        let mut open = Vec::new();
+        for claim in claims {
+            let is_trivial = self.terms.constant_value(claim.holds) == Some(1);
+            if !(is_trivial && self.can_apply) && !self.search(claim, tries, is_trivial)? {
+                open.push((claim, is_trivial));
+            }
+        }
+        let mut is_stalled = false;
+        for &(claim, _) in open.iter().filter(|(_, is_trivial)| !is_trivial) {
+            // One timeout rules out a proof, and a rule has many claims, so the rest are only tested harder.
+            is_stalled = is_stalled || !self.prove(claim)?;
+            if is_stalled && self.solver.is_some() {
+                self.search(claim, TRIES_ALONE, false)?;
+            }
+        }
+        let mut may_apply = self.gap.is_some();
+        for (claim, _) in open {
+            if !self.can_apply {
+                let answer = self
+                    .solver
+                    .map(|solver| solver.ask(&smt::query(self.terms, &[claim.applies], &[], Precision::Exact)));
+                self.can_apply = matches!(answer, Some(Answer::Satisfiable(_)));
+                may_apply |= !matches!(answer, Some(Answer::Unsatisfiable));
+            }
+        }
+        Ok(match (self.can_apply, self.gap.take()) {
+            (true, None) => Verdict::Proved,
+            (true, Some(gap)) => Verdict::Tested(gap),
+            (false, _) if !may_apply => Verdict::Vacuous,
+            (false, gap) => {
+                let more = gap.map_or(String::new(), |gap| format!(", and {gap}"));
+                Verdict::Unknown(format!("no input was found that meets its guards{more}"))
+            }
+        })
+    }
+
+    /// Gives whether every input was tried.
+    fn search(&mut self, claim: &Claim, tries: usize, stops_at_first: bool) -> Result<bool, Counterexample> {
+        match search::search(self.terms, claim, tries, stops_at_first) {
+            Searched::Refuted(values) => Err(Counterexample::new(claim, &|term| values.get(term))),
+            Searched::Held { has_applied, is_exhaustive } => {
+                self.can_apply |= has_applied;
+                Ok(is_exhaustive)
+            }
+        }
+    }
+
+    /// Gives whether the solver has proved the claim.
+    fn prove(&mut self, claim: &Claim) -> Result<bool, Counterexample> {
+        let Some(solver) = self.solver else {
+            self.gap.get_or_insert_with(|| "there is no solver; put z3 or bitwuzla on the path".into());
+            return Ok(false);
+        };
+        let wanted: Vec<_> = self.terms.variables(&claim.terms()).into_iter().chain(claim.terms()).collect();
+        let query = |precision| smt::query(self.terms, &[claim.applies, claim.fails], &wanted, precision);
+        let (coarse, exact) = (query(Precision::Coarse), query(Precision::Exact));
+        if coarse != exact && matches!(solver.ask(&coarse), Answer::Unsatisfiable) {
+            return Ok(true);
+        }
+        match solver.ask(&exact) {
+            Answer::Unsatisfiable => Ok(true),
+            Answer::Satisfiable(model) => {
+                let in_model =
+                    |term| wanted.iter().zip(&model).find(|(other, _)| **other == term).map(|(_, &value)| value);
+                // Evaluation knows no f16 or f128 arithmetic, and then the solver's values stand as they are.
+                Err(match search::replay(self.terms, claim, &in_model) {
+                    Some(values) => Counterexample::new(claim, &|term| values.get(term)),
+                    None => Counterexample::new(claim, &in_model),
+                })
+            }
+            Answer::Unknown(reason) => {
+                self.gap.get_or_insert_with(|| format!("{reason} at {}", claim.ty));
+                Ok(false)
+            }
+        }
+    }
+}

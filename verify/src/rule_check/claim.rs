@@ -1,0 +1,177 @@
+//! What one path through a rule has to show.
+
+use isleta_dsl::{Phase, RuleId, RuleSet, Type};
+
+use super::effects::{World, Worlds};
+use super::explore::Application;
+use super::path::{Path, Symbol};
+use super::term::{Node, Term, Terms};
+
+/// A variable of the rule, as a counterexample shows it.
+pub enum Shown {
+    Text(String),
+    Number { term: Term, width: u32, is_signed: bool },
+    Value(Term, Type),
+}
+
+/// One side of a rule.
+#[derive(Clone, Copy)]
+pub struct Side {
+    pub value: Term,
+    pub traps: Term,
+}
+
+pub struct Claim {
+    /// The type of what is rewritten.
+    pub ty: Type,
+    /// What the pattern and the guards say of the inputs, one by one and together.
+    pub assumptions: Vec<Term>,
+    pub applies: Term,
+    /// What must then hold, each with what it means if it does not.
+    pub checks: Vec<(Term, &'static str)>,
+    pub holds: Term,
+    pub fails: Term,
+    pub variables: Vec<(String, Shown)>,
+    pub original: Side,
+    pub result: Side,
+    /// Why even a solver's word would not be a proof.
+    pub gap: Option<&'static str>,
+}
+
+impl Claim {
+    pub fn new(rules: &RuleSet, phase: &Phase, rule: RuleId, application: Application, terms: &mut Terms) -> Self {
+        let Application { run, result, replaces } = application;
+        let (mut path, no) = (run.path, terms.truth(false));
+        let (probe, after) = (path.fresh(terms, 64), vec![None; path.effects.len()]);
+        let mut worlds = Worlds { rules, terms, path: &mut path, probe, after, is_approximate: false };
+        (0..worlds.after.len()).for_each(|effect| drop(worlds.after(effect)));
+        let (mut checks, mut traps) = (Vec::new(), [no; 2]);
+        let root_effect = worlds.path.values[0].effect;
+        if let (Some(effect), Some(last)) = (root_effect, worlds.path.last_token) {
+            let end = if worlds.path.values[0].ty == Type::TOKEN { result } else { last };
+            let (before, original, rewritten) =
+                (worlds.at(worlds.path.effects[effect].token), worlds.after(effect), worlds.at(end));
+            let is_reached = worlds.terms.not(before.has_trapped);
+            worlds.path.assume(worlds.terms, is_reached);
+            worlds.path.assume(worlds.terms, original.is_defined);
+            traps = [original.has_trapped, rewritten.has_trapped];
+            checks = compare_worlds(&mut worlds, &original, &rewritten);
+        }
+        let gap = worlds.is_approximate.then_some("one lane stands for a vector or an aggregate in memory");
+
+        let (original, rewritten) = (path.values[0].bits, path.values[result].bits);
+        let is_allowed = original.allows(terms, rewritten.term);
+        checks.push((terms.any([traps[0], is_allowed]), "the values differ"));
+        if !(replaces || phase.lowers || root_effect.is_some()) {
+            let message = "the original may give what the result cannot, so the rule needs `subsume`";
+            checks.push((rewritten.allows(terms, original.term), message));
+        }
+        let variables = rules.rule(rule).variables.iter();
+        let variables =
+            variables.filter_map(|(name, register)| Some((name.clone(), show(&run.frame[*register], &path, terms)?)));
+        let mut claim = Self {
+            ty: path.values[0].ty,
+            variables: variables.collect(),
+            original: Side { value: original.term, traps: traps[0] },
+            result: Side { value: rewritten.term, traps: traps[1] },
+            assumptions: path.conditions,
+            checks,
+            applies: no,
+            holds: no,
+            fails: no,
+            gap,
+        };
+        claim.solve_equations(terms);
+        claim.applies = terms.all(claim.assumptions.clone());
+        claim.holds = terms.all(claim.checks.iter().map(|check| check.0));
+        claim.fails = terms.not(claim.holds);
+        claim
+    }
+
+    fn parts_mut(&mut self) -> impl Iterator<Item = &mut Term> {
+        let shown = self.variables.iter_mut().filter_map(|(_, shown)| match shown {
+            Shown::Number { term, .. } | Shown::Value(term, _) => Some(term),
+            Shown::Text(_) => None,
+        });
+        let sides =
+            [&mut self.original, &mut self.result].into_iter().flat_map(|side| [&mut side.value, &mut side.traps]);
+        self.assumptions.iter_mut().chain(self.checks.iter_mut().map(|check| &mut check.0)).chain(shown).chain(sides)
+    }
+
+    /// Every term that a counterexample needs the value of.
+    pub fn terms(&self) -> Vec<Term> {
+        let shown = self.variables.iter().filter_map(|(_, shown)| match *shown {
+            Shown::Number { term, .. } | Shown::Value(term, _) => Some(term),
+            Shown::Text(_) => None,
+        });
+        let sides = [self.original, self.result].into_iter().flat_map(|side| [side.value, side.traps]);
+        [self.applies, self.holds]
+            .into_iter()
+            .chain(self.checks.iter().map(|check| check.0))
+            .chain(shown)
+            .chain(sides)
+            .collect()
+    }
+
+    /// Turns each assumption `variable = term` into a substitution, since random inputs would never meet it.
+    fn solve_equations(&mut self, terms: &mut Terms) {
+        while let Some((variable, value)) = self.assumptions.iter().find_map(|&assumption| solved(terms, assumption)) {
+            let mut all: Vec<_> = self.parts_mut().map(|term| *term).collect();
+            terms.substitute(&mut all, variable, value);
+            self.parts_mut().zip(all).for_each(|(term, new)| *term = new);
+        }
+        self.assumptions.retain(|&assumption| terms.constant_value(assumption) != Some(1));
+    }
+}
+
+/// A variable and what it must be, if the assumption says so.
+fn solved(terms: &mut Terms, assumption: Term) -> Option<(Term, Term)> {
+    match terms.node(assumption).clone() {
+        Node::Variable(_) => Some((assumption, terms.truth(true))),
+        Node::Apply(isleta_dsl::Operator::Equal, sides) => {
+            let is_free = |&(variable, value): &(Term, Term)| {
+                matches!(terms.node(variable), Node::Variable(_)) && !terms.reachable(&[value]).contains(&variable)
+            };
+            [(sides[0], sides[1]), (sides[1], sides[0])].into_iter().find(is_free)
+        }
+        _ => None,
+    }
+}
+
+fn compare_worlds(worlds: &mut Worlds<'_>, original: &World, result: &World) -> Vec<(Term, &'static str)> {
+    let [old_byte, new_byte] = [original, result].map(|world| world.byte(worlds.path, worlds.terms, worlds.probe));
+    let terms = &mut *worlds.terms;
+    let does_not_trap = terms.not(original.has_trapped);
+    let codes = [
+        terms.equals(original.trap_code, 0),
+        terms.equals(result.trap_code, 0),
+        terms.equal(original.trap_code, result.trap_code),
+    ];
+    let mut events = vec![terms.truth(original.events.len() == result.events.len())];
+    for (old, new) in original.events.iter().zip(&result.events) {
+        let values: Vec<_> = old.values.iter().zip(&new.values).map(|(&a, &b)| terms.equal(a, b)).collect();
+        let (are_equal, is_skipped) = (terms.all(values), terms.not(old.happens));
+        let is_alike = terms.truth(old.name == new.name && old.values.len() == new.values.len());
+        events.extend([is_alike, terms.equal(old.happens, new.happens), terms.any([is_skipped, are_equal])]);
+    }
+    vec![
+        (result.is_defined, "the result breaks what an operation requires, such as alignment"),
+        (terms.equal(original.has_trapped, result.has_trapped), "only one of them traps"),
+        (terms.any(codes.into_iter().chain([does_not_trap])), "they trap with different codes"),
+        (terms.all(events), "they differ in what other threads or functions see"),
+        (terms.equal(old_byte, new_byte), "they leave different bytes in memory"),
+    ]
+}
+
+fn show(symbol: &Symbol, path: &Path, terms: &Terms) -> Option<Shown> {
+    match symbol {
+        &Symbol::Value(index, _) => {
+            let value = &path.values[index];
+            (value.ty != Type::TOKEN).then_some(Shown::Value(value.bits.term, value.ty))
+        }
+        &Symbol::Number { term, is_signed } => Some(Shown::Number { term, width: terms.width(term), is_signed }),
+        Symbol::Variant(_, name) => name.as_deref().map(|name| Shown::Text(name.to_owned())),
+        // Types show on the values, and other known words follow from them.
+        Symbol::Word(_) | Symbol::Fields(..) => None,
+    }
+}

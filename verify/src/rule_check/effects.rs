@@ -1,0 +1,150 @@
+//! What a chain of effects does: whether it traps, what it leaves in byte-addressed memory, and what others can see.
+
+use isleta_dsl::{Entity, ImmediateKind, Meaning, Operator, RuleSet, TypeKind};
+
+use super::path::{Effect, Path};
+use super::term::{Term, Terms};
+
+/// The state after some effects.
+#[derive(Clone)]
+pub struct World {
+    pub has_trapped: Term,
+    /// The first trap's code, or 0 if its operation does not say.
+    pub trap_code: Term,
+    /// Every `requires` so far has held.
+    pub is_defined: Term,
+    pub events: Vec<Event>,
+    /// The token from which the chain starts. Each event starts memory anew too, since others may write then.
+    origin: usize,
+    /// Since the last event: whether the write happens, its address and its byte.
+    writes: Vec<(Term, Term, Term)>,
+}
+
+/// Something that others can see.
+#[derive(Clone)]
+pub struct Event {
+    pub name: String,
+    pub happens: Term,
+    /// Its own values, and then the probed byte of memory at that time.
+    pub values: Vec<Term>,
+}
+
+pub struct Worlds<'a> {
+    pub rules: &'a RuleSet,
+    pub terms: &'a mut Terms,
+    pub path: &'a mut Path,
+    /// An arbitrary address. Two memories that always agree there are equal.
+    pub probe: Term,
+    /// By effect: the world after it, once that is worked out.
+    pub after: Vec<Option<World>>,
+    /// Memory was accessed at a type whose size one lane does not give.
+    pub is_approximate: bool,
+}
+
+impl World {
+    pub fn byte(&self, path: &mut Path, terms: &mut Terms, address: Term) -> Term {
+        let first = path.given(terms, &format!("memory {} {}", self.origin, self.events.len()), vec![address], 8);
+        self.writes.iter().fold(first, |earlier, &(happens, at, byte)| {
+            let is_here = terms.equal(at, address);
+            let overwrites = terms.all([happens, is_here]);
+            terms.choose(overwrites, byte, earlier)
+        })
+    }
+
+    fn read(&self, path: &mut Path, terms: &mut Terms, address: Term, width: u32) -> Term {
+        let mut value = terms.constant(0, width);
+        for (at, shift) in byte_places(terms, address, width) {
+            let byte = self.byte(path, terms, at);
+            let byte = terms.resize(byte, width, false);
+            let placed = terms.binary(Operator::ShiftLeft, byte, shift);
+            value = terms.binary(Operator::Or, value, placed);
+        }
+        value
+    }
+}
+
+/// The address of each byte of a little-endian value, and its position in the value.
+fn byte_places(terms: &mut Terms, address: Term, width: u32) -> Vec<(Term, Term)> {
+    let place = |index: u32| {
+        let offset = terms.constant(index.into(), 64);
+        (terms.binary(Operator::Add, address, offset), terms.constant((8 * index).into(), width))
+    };
+    (0..width.div_ceil(8)).map(place).collect()
+}
+
+impl Worlds<'_> {
+    pub fn at(&mut self, token: usize) -> World {
+        let origin = self.path.token(token);
+        match self.path.values[origin].effect {
+            Some(effect) => self.after(effect),
+            None => self.start(origin),
+        }
+    }
+
+    fn start(&mut self, origin: usize) -> World {
+        let (has_trapped, trap_code, is_defined) =
+            (self.terms.truth(false), self.terms.constant(0, 64), self.terms.truth(true));
+        World { has_trapped, trap_code, is_defined, events: Vec::new(), origin, writes: Vec::new() }
+    }
+
+    /// Also gives the effect's result its meaning.
+    pub fn after(&mut self, index: usize) -> World {
+        if let Some(world) = &self.after[index] {
+            return world.clone();
+        }
+        let effect = self.path.effects[index].clone();
+        // A pattern can ask for an effect that takes its own token. No program has one, so any world will do.
+        self.after[index] = Some(self.start(effect.token));
+        let before = self.at(effect.token);
+        let world = self.perform(&effect, &before);
+        self.after[index].insert(world).clone()
+    }
+
+    fn perform(&mut self, effect: &Effect, before: &World) -> World {
+        let (op, operation) = (self.rules.op(effect.operation.op), &effect.operation);
+        let mean = |this: &mut Self, meaning: &Meaning| {
+            this.path.mean(this.terms, meaning, operation, &|path, terms, address, width| {
+                before.read(path, terms, address, width)
+            })
+        };
+        let mut types = op.value_types().chain([op.result]).map(|ty| operation.types.resolve(ty));
+        self.is_approximate |= types.any(|ty| ty.lanes() > 1 || matches!(ty.kind(), TypeKind::Aggregate(_)));
+        let mut world = before.clone();
+        if let Some(condition) = &op.requires {
+            let holds = mean(self, condition).term;
+            let is_fine = self.terms.any([holds, before.has_trapped]);
+            world.is_defined = self.terms.all([before.is_defined, is_fine]);
+        }
+        if let Some(condition) = &op.traps {
+            let traps = mean(self, condition).term;
+            let code = op.immediate_kinds().position(|kind| matches!(kind, ImmediateKind::Entity(Entity::TrapCode)));
+            let code = code.map_or(self.terms.constant(0, 64), |index| operation.immediates[index]);
+            world.trap_code = self.terms.choose(before.has_trapped, before.trap_code, code);
+            world.has_trapped = self.terms.any([before.has_trapped, traps]);
+        }
+        if let Some(meaning) = &op.means {
+            let bits = mean(self, meaning);
+            self.path.settle(self.terms, effect.result, bits);
+        }
+        let happens = self.terms.not(world.has_trapped);
+        if let Some((address, value)) = &op.stores {
+            let (address, value) = (mean(self, address).term, mean(self, value));
+            // Both sides may store any NaN, so they agree if they agree on one.
+            let width = self.terms.width(value.term);
+            let nan = self.terms.constant(if width < 16 { 0 } else { super::term::quiet_nan(width) }, width);
+            let (address, value) =
+                (self.terms.resize(address, 64, false), self.terms.choose(value.is_any_nan, nan, value.term));
+            for (at, shift) in byte_places(self.terms, address, width) {
+                let shifted = self.terms.binary(Operator::ShiftRight, value, shift);
+                world.writes.push((happens, at, self.terms.resize(shifted, 8, false)));
+            }
+        }
+        if let Some((name, values)) = &op.does {
+            let mut values: Vec<_> = values.iter().map(|value| mean(self, value).term).collect();
+            values.push(world.byte(self.path, self.terms, self.probe));
+            world.events.push(Event { name: name.clone(), happens, values });
+            world.writes.clear();
+        }
+        world
+    }
+}

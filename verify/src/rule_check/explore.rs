@@ -1,0 +1,362 @@
+//! Runs a compiled rule on symbols, and gives every way in which it can apply.
+
+use std::rc::Rc;
+
+use isleta_dsl::{Expr, GraphPrimitive, HelperId, ImmediateKind, OpId, OperandKind, Operator, Primitive, RuleId};
+use isleta_dsl::{RuleSet, Step, Type, TypeArgs, TypeTerm};
+
+use super::integers;
+use super::path::{Effect, Path, Symbol, Use, width_of};
+use super::term::{Term, Terms};
+
+/// Helpers are followed this deep, and a rule may fork this often.
+const MAX_CALL_DEPTH: u32 = 8;
+const MAX_FORKS: usize = 200_000;
+
+/// A path and its registers. The root is value 0.
+#[derive(Clone)]
+pub struct Run {
+    pub path: Path,
+    pub frame: Vec<Symbol>,
+}
+
+pub struct Application {
+    pub run: Run,
+    pub result: usize,
+    pub replaces: bool,
+}
+
+pub struct Explored {
+    pub applications: Vec<Application>,
+    /// Why some paths were left out, if any were.
+    pub gap: Option<String>,
+}
+
+/// Fails with the reason why the rule cannot be followed.
+type Followed<T> = Result<Vec<T>, String>;
+
+pub fn explore(rules: &RuleSet, rule: RuleId, terms: &mut Terms) -> Result<Explored, String> {
+    let mut explorer = Explorer { rules, terms, depth: 0, forks: 0, gap: None };
+    let mut applications = Vec::new();
+    // Scalars go first, so that a counterexample is not shown on a vector for no reason.
+    let mut types: Vec<_> = Type::all().collect();
+    types.sort_by_key(|ty| (ty.lanes(), ty.is_float() && !matches!(ty.bits(), 32 | 64)));
+    for ty in types {
+        let mut path = Path::default();
+        let root = Symbol::Value(path.new_value(explorer.terms, ty), false);
+        for mut run in explorer.matches(rule, path, &[root])? {
+            run.path.last_token = run.path.values[0].effect.map(|effect| run.path.effects[effect].token);
+            for (run, result) in explorer.expr(&rules.rule(rule).result, run)? {
+                if let Symbol::Value(result, replaces) = result {
+                    applications.push(Application { run, result, replaces });
+                }
+            }
+        }
+    }
+    Ok(Explored { applications, gap: explorer.gap })
+}
+
+struct Explorer<'a> {
+    rules: &'a RuleSet,
+    terms: &'a mut Terms,
+    depth: u32,
+    forks: usize,
+    gap: Option<String>,
+}
+
+impl Explorer<'_> {
+    /// Applies `each` to all items, and gathers what they fork into.
+    fn fork<T, U>(&mut self, items: Vec<T>, mut each: impl FnMut(&mut Self, T) -> Followed<U>) -> Followed<U> {
+        let mut all = Vec::new();
+        for item in items {
+            let forked = each(self, item)?;
+            self.forks += forked.len().saturating_sub(1);
+            if self.forks > MAX_FORKS {
+                return Err(format!("it has more than {MAX_FORKS} cases; fix some of its types"));
+            }
+            all.extend(forked);
+        }
+        Ok(all)
+    }
+
+    fn matches(&mut self, rule: RuleId, path: Path, arguments: &[Symbol]) -> Followed<Run> {
+        let rule = self.rules.rule(rule);
+        let mut frame = arguments.to_vec();
+        frame.resize(rule.registers, Symbol::Word(0));
+        rule.steps_with_early_tests()
+            .into_iter()
+            .try_fold(vec![Run { path, frame }], |runs, step| self.fork(runs, |this, run| this.step(step, run)))
+    }
+
+    fn step(&mut self, step: &Step, mut run: Run) -> Followed<Run> {
+        let (a, b) = match *step {
+            Step::Node { value, op, out, .. } => return Ok(self.node(op, value, out, run)),
+            Step::Variant { input, tag, out, .. } => {
+                let Symbol::Fields(actual, fields) = run.frame[input].clone() else { return Ok(Vec::new()) };
+                run.frame[out..]
+                    .iter_mut()
+                    .zip(fields.iter())
+                    .filter(|_| actual == tag)
+                    .for_each(|(to, from)| *to = from.clone());
+                return Ok(Vec::from_iter((actual == tag).then_some(run)));
+            }
+            Step::Compute { ref expr, out } => {
+                let store = |(mut run, result): (Run, Symbol)| {
+                    run.frame[out] = result;
+                    run
+                };
+                return Ok(self.expr(expr, run)?.into_iter().map(store).collect());
+            }
+            Step::Is(register, word) => (run.frame[register].clone(), Symbol::Word(word)),
+            Step::Same(a, b) | Step::SameValue(a, b) => (run.frame[a].clone(), run.frame[b].clone()),
+        };
+        let condition = self.same(&mut run.path, &a, &b);
+        Ok(Vec::from_iter(run.path.assume(self.terms, condition).then_some(run)))
+    }
+
+    fn same(&mut self, path: &mut Path, a: &Symbol, b: &Symbol) -> Term {
+        match (a, b) {
+            (&Symbol::Value(a, _), &Symbol::Value(b, _)) => {
+                path.questions += 1;
+                let (a, b) = (path.token(a), path.token(b));
+                if path.values[a].ty != path.values[b].ty {
+                    return self.terms.truth(false);
+                }
+                if a != b && path.values[a].ty == Type::TOKEN {
+                    let (known, other) = if path.values[a].effect.is_some() { (a, b) } else { (b, a) };
+                    path.values[other].same_as = Some(known);
+                }
+                self.terms.equal(path.values[a].bits.term, path.values[b].bits.term)
+            }
+            (Symbol::Fields(a, these), Symbol::Fields(b, those)) if a == b => {
+                let each: Vec<_> = these.iter().zip(those.iter()).map(|(a, b)| self.same(path, a, b)).collect();
+                self.terms.all(each)
+            }
+            (Symbol::Fields(..), _) => self.terms.truth(false),
+            (&Symbol::Number { term, is_signed }, other) | (other, &Symbol::Number { term, is_signed }) => {
+                // Comparing at the narrower width, where that loses nothing, lets a variable be solved for.
+                let narrow = other.term(self.terms, self.terms.width(term));
+                let (back, whole) = (self.terms.resize(narrow, 128, is_signed), other.term(self.terms, 128));
+                let conditions = [self.terms.equal(back, whole), self.terms.equal(term, narrow)];
+                self.terms.all(conditions)
+            }
+            _ => self.terms.truth(a.word() == b.word()),
+        }
+    }
+
+    /// Supposes that a value is made by an operation, at each typing and with each variant of its enums.
+    fn node(&mut self, id: OpId, register: usize, out: usize, mut run: Run) -> Vec<Run> {
+        let Symbol::Value(value, _) = run.frame[register] else { return Vec::new() };
+        let (op, value) = (self.rules.op(id), run.path.token(value));
+        let ty = run.path.values[value].ty;
+        run.path.questions += 1;
+        let mut runs = Vec::new();
+        for types in op.instances(ty) {
+            let mut partial =
+                vec![(run.path.clone(), Vec::from_iter(op.takes_type().then_some(Symbol::Word(ty.to_word()))))];
+            for operand in &op.operands {
+                let longer = partial.into_iter().flat_map(|(mut path, symbols)| {
+                    let choices = self.unknown_operand(&mut path, &operand.kind, &types, op.is_constant.then_some(ty));
+                    choices.into_iter().map(move |next| (path.clone(), [&symbols[..], &[next]].concat()))
+                });
+                partial = longer.collect();
+            }
+            for (mut path, symbols) in partial {
+                self.define(&mut path, value, id, types, &symbols[usize::from(op.takes_type())..]);
+                let mut frame = run.frame.clone();
+                frame[out..].iter_mut().zip(symbols).for_each(|(register, symbol)| *register = symbol);
+                runs.push(Run { path, frame });
+            }
+        }
+        runs
+    }
+
+    /// A constant's immediate is no wider than its type.
+    fn unknown_operand(
+        &mut self,
+        path: &mut Path,
+        kind: &OperandKind,
+        types: &TypeArgs,
+        constant: Option<Type>,
+    ) -> Vec<Symbol> {
+        let (width, is_signed) = match kind {
+            OperandKind::Value(term) => {
+                return vec![Symbol::Value(path.new_value(self.terms, types.resolve(*term)), false)];
+            }
+            OperandKind::Token => return vec![Symbol::Value(path.new_value(self.terms, Type::TOKEN), false)],
+            OperandKind::Immediate(ImmediateKind::Enum(names)) => {
+                return (0..)
+                    .zip(names.iter())
+                    .map(|(tag, name)| Symbol::Variant(tag, Some(Rc::from(&**name))))
+                    .collect();
+            }
+            &OperandKind::Immediate(ImmediateKind::Unsigned(bits)) => {
+                (constant.map_or(bits, |ty| bits.min(width_of(ty))), false)
+            }
+            &OperandKind::Immediate(ImmediateKind::Signed(bits)) => (bits, true),
+            OperandKind::Immediate(ImmediateKind::Flags(names)) => (names.len().max(1) as u32, false),
+            OperandKind::Immediate(ImmediateKind::Entity(_)) => (8, false),
+        };
+        vec![Symbol::Number { term: path.fresh(self.terms, width), is_signed }]
+    }
+
+    /// Says that a value is the result of an operation. An effect's result waits until its whole chain is known.
+    fn define(&mut self, path: &mut Path, value: usize, id: OpId, types: TypeArgs, operands: &[Symbol]) {
+        let op = self.rules.op(id);
+        let (mut operation, mut token) = (Use { op: id, types, immediates: Vec::new(), values: Vec::new() }, None);
+        for (operand, symbol) in op.operands.iter().zip(operands) {
+            match (&operand.kind, symbol) {
+                (OperandKind::Token, &Symbol::Value(index, _)) => token = Some(index),
+                (_, &Symbol::Value(index, _)) => operation.values.push(path.values[index].bits.term),
+                _ => operation.immediates.push(symbol.term(self.terms, 64)),
+            }
+        }
+        if let Some(token) = token {
+            path.values[value].effect = Some(path.effects.len());
+            path.effects.push(Effect { operation, token, result: value });
+        } else if let Some(meaning) = &op.means {
+            let bits = path.mean(self.terms, meaning, &operation, &|path, terms, _, width| path.fresh(terms, width));
+            path.settle(self.terms, value, bits);
+        }
+    }
+
+    fn expr(&mut self, expr: &Expr, run: Run) -> Followed<(Run, Symbol)> {
+        match expr {
+            &Expr::Constant(word) => Ok(vec![(run, Symbol::Word(word))]),
+            &Expr::Register(register) => {
+                let symbol = run.frame[register].clone();
+                Ok(vec![(run, symbol)])
+            }
+            Expr::Let(bindings, body) => {
+                let mut runs = vec![run];
+                for (register, value) in bindings {
+                    let step = Step::Compute { expr: value.clone(), out: *register };
+                    runs = self.fork(runs, |this, run| this.step(&step, run))?;
+                }
+                self.fork(runs, |this, run| this.expr(body, run))
+            }
+            Expr::Op(_, parts, _) | Expr::Variant(_, parts) | Expr::Primitive(_, parts) | Expr::Call(_, parts, _) => {
+                let mut lists = vec![(run, Vec::new())];
+                for part in parts {
+                    lists = self.fork(lists, |this, (run, list)| {
+                        Ok(this
+                            .expr(part, run)?
+                            .into_iter()
+                            .map(|(run, next)| (run, [&list[..], &[next]].concat()))
+                            .collect())
+                    })?;
+                }
+                self.fork(lists, |this, (Run { path, frame }, arguments)| {
+                    let results = this.apply(expr, path, arguments)?;
+                    Ok(results.into_iter().map(|(path, result)| (Run { path, frame: frame.clone() }, result)).collect())
+                })
+            }
+        }
+    }
+
+    fn apply(&mut self, expr: &Expr, mut path: Path, arguments: Vec<Symbol>) -> Followed<(Path, Symbol)> {
+        let result = match expr {
+            &Expr::Call(helper, ..) => return self.call(helper, path, &arguments),
+            &Expr::Op(op, ..) => Some(self.construct(&mut path, op, &arguments)?),
+            &Expr::Variant(tag, _) => Some(Symbol::Fields(tag, arguments.into())),
+            &Expr::Primitive(Primitive::Graph(question), _) => self.answer(&mut path, question, &arguments[0]),
+            &Expr::Primitive(Primitive::Pure(pure), _) => {
+                let (result, condition) =
+                    integers::apply(self.terms, pure, &arguments).ok_or("a type depends on a number")?;
+                path.assume(self.terms, condition).then_some(result)
+            }
+            Expr::Primitive(Primitive::Missing(name), _) => {
+                return Err(format!("it uses `{name}`, which nothing provides"));
+            }
+            Expr::Constant(_) | Expr::Register(_) | Expr::Let(..) => None,
+        };
+        Ok(Vec::from_iter(result.map(|result| (path, result))))
+    }
+
+    fn construct(&mut self, path: &mut Path, id: OpId, arguments: &[Symbol]) -> Result<Symbol, String> {
+        let op = self.rules.op(id);
+        let (ty, operands) = match op.result {
+            TypeTerm::Fixed(ty) => (ty, arguments),
+            TypeTerm::Param(_) => (Type::from_word(arguments[0].word().unwrap_or(0)), &arguments[1..]),
+        };
+        let indices = || {
+            operands.iter().filter_map(|symbol| if let &Symbol::Value(index, _) = symbol { Some(index) } else { None })
+        };
+        let (tokens, values): (Vec<_>, Vec<_>) = indices().partition(|&index| path.values[index].ty == Type::TOKEN);
+        let types = op.instantiate(ty, values.iter().map(|&index| path.values[index].ty));
+        let types = types.ok_or_else(|| format!("it makes an ill-typed `{}`", op.name))?;
+        let result = path.new_value(self.terms, ty);
+        if op.is_effect
+            && tokens.first().map(|&token| path.token(token)) != path.last_token.map(|token| path.token(token))
+        {
+            return Err("it forks the chain of memory tokens".into());
+        }
+        self.define(path, result, id, types, operands);
+        if op.is_effect {
+            path.last_token = Some(path.token_after(self.terms, result));
+        }
+        Ok(Symbol::Value(result, false))
+    }
+
+    /// An analysis may give any answer that is true of the value.
+    fn answer(&mut self, path: &mut Path, question: GraphPrimitive, argument: &Symbol) -> Option<Symbol> {
+        let &Symbol::Value(value, _) = argument else { return None };
+        let (ty, bits) = (path.values[value].ty, path.values[value].bits.term);
+        let is_analysed = ty.lanes() == 1 && (1..=64).contains(&ty.bits());
+        let term = match question {
+            GraphPrimitive::ValueType => return Some(Symbol::Word(ty.to_word())),
+            GraphPrimitive::Subsume => return Some(Symbol::Value(value, true)),
+            GraphPrimitive::After => {
+                return path.values[value].effect.map(|_| Symbol::Value(path.token_after(self.terms, value), false));
+            }
+            GraphPrimitive::Evaluate => {
+                path.questions += 1;
+                is_analysed.then_some(bits)?
+            }
+            GraphPrimitive::KnownZeros | GraphPrimitive::KnownOnes if !is_analysed => return Some(Symbol::Word(0)),
+            GraphPrimitive::KnownOnes => {
+                let known = path.given(self.terms, &format!("ones of {value}"), Vec::new(), ty.bits());
+                self.terms.binary(Operator::And, bits, known)
+            }
+            GraphPrimitive::KnownZeros => {
+                let doubted = path.given(self.terms, &format!("doubts about {value}"), Vec::new(), ty.bits());
+                let may_be_set = self.terms.binary(Operator::Or, bits, doubted);
+                let wide = self.terms.resize(may_be_set, 64, false);
+                self.terms.not(wide)
+            }
+        };
+        Some(Symbol::number(self.terms, term, false))
+    }
+
+    /// Follows each rule of a helper, assuming that those before it did not match.
+    fn call(&mut self, helper: HelperId, mut path: Path, arguments: &[Symbol]) -> Followed<(Path, Symbol)> {
+        let helper = self.rules.helper(helper);
+        if self.depth == MAX_CALL_DEPTH {
+            self.gap = Some(format!("`{}` was followed only {MAX_CALL_DEPTH} calls deep", helper.name));
+            return Ok(Vec::new());
+        }
+        self.depth += 1;
+        let mut results = Vec::new();
+        for &rule in helper.rules.iter().filter(|&&rule| self.rules.is_enabled(rule)) {
+            let runs = self.matches(rule, path.clone(), arguments)?;
+            // A guard that has asked an analysis made a variable that this path does not share, so it teaches nothing.
+            let decided =
+                runs.iter().filter(|run| (run.path.questions, run.path.variables) == (path.questions, path.variables));
+            let each: Vec<_> =
+                decided.map(|run| self.terms.all(run.path.conditions[path.conditions.len()..].to_vec())).collect();
+            let matched = self.terms.any(each);
+            let result = &self.rules.rule(rule).result;
+            results.extend(
+                self.fork(runs, |this, run| this.expr(result, run))?
+                    .into_iter()
+                    .map(|(run, result)| (run.path, result)),
+            );
+            let did_not_match = self.terms.not(matched);
+            if !path.assume(self.terms, did_not_match) {
+                break;
+            }
+        }
+        self.depth -= 1;
+        Ok(results)
+    }
+}

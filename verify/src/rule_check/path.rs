@@ -1,0 +1,258 @@
+//! One way through a rule: the values that it has met, what it has assumed of them, and their meanings as terms.
+
+use std::rc::Rc;
+
+use isleta_dsl::{Meaning, MeaningKind, OpId, Operator, Type, TypeArgs, TypeKind, Word};
+
+use super::term::{Term, Terms, quiet_nan};
+
+/// What a register holds.
+#[derive(Clone, Debug)]
+pub enum Symbol {
+    /// A type, or a number that is known.
+    Word(Word),
+    /// A variant without fields: its tag, and its name if an operation has given it.
+    Variant(u32, Option<Rc<str>>),
+    /// A variant with fields.
+    Fields(u32, Rc<[Symbol]>),
+    Number {
+        term: Term,
+        is_signed: bool,
+    },
+    /// An index into [`Path::values`], and whether it has been through `subsume`.
+    Value(usize, bool),
+}
+
+/// A result, and when it may be something else.
+#[derive(Clone, Copy, Debug)]
+pub struct Loose {
+    pub term: Term,
+    pub is_any_nan: Term,
+    pub is_anything: Term,
+}
+
+#[derive(Clone, Debug)]
+pub struct ValueInfo {
+    pub ty: Type,
+    pub bits: Loose,
+    /// The index of the effect that gives this value or token.
+    pub effect: Option<usize>,
+    /// For a token, another name for it.
+    pub same_as: Option<usize>,
+}
+
+/// An operation with its operands.
+#[derive(Clone, Debug)]
+pub struct Use {
+    pub op: OpId,
+    pub types: TypeArgs,
+    pub immediates: Vec<Term>,
+    pub values: Vec<Term>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Effect {
+    pub operation: Use,
+    /// Indices into [`Path::values`].
+    pub token: usize,
+    pub result: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Path {
+    pub conditions: Vec<Term>,
+    pub values: Vec<ValueInfo>,
+    pub effects: Vec<Effect>,
+    /// The token after the last effect that the result has made.
+    pub last_token: Option<usize>,
+    /// How often it has asked what is in a class. Nothing follows from such a question failing.
+    pub questions: u32,
+    pub variables: u32,
+    /// Each use of a function about which nothing is known: its name, arguments and value.
+    givens: Vec<(String, Vec<Term>, Term)>,
+}
+
+/// The width that stands for a value of this type: one lane, and 64 opaque bits for an aggregate.
+pub fn width_of(ty: Type) -> u32 {
+    if matches!(ty.kind(), TypeKind::Aggregate(_)) { 64 } else { ty.lane_bits().max(1) }
+}
+
+/// Reads a number of bits at an address.
+pub type Memory<'a> = &'a dyn Fn(&mut Path, &mut Terms, Term, u32) -> Term;
+
+impl Path {
+    pub fn fresh(&mut self, terms: &mut Terms, width: u32) -> Term {
+        self.variables += 1;
+        terms.variable(self.variables - 1, width)
+    }
+
+    /// Gives whether the path can still be taken.
+    pub fn assume(&mut self, terms: &Terms, condition: Term) -> bool {
+        if terms.constant_value(condition) != Some(1) {
+            self.conditions.push(condition);
+        }
+        terms.constant_value(condition) != Some(0)
+    }
+
+    /// A value about which nothing is known yet.
+    pub fn new_value(&mut self, terms: &mut Terms, ty: Type) -> usize {
+        let term = if ty == Type::TOKEN { terms.truth(false) } else { self.fresh(terms, width_of(ty)) };
+        self.values.push(ValueInfo { ty, bits: Loose::exact(terms, term), effect: None, same_as: None });
+        self.values.len() - 1
+    }
+
+    /// The one name of a token.
+    pub fn token(&self, value: usize) -> usize {
+        std::iter::successors(Some(value), |&value| self.values[value].same_as).last().unwrap_or(value)
+    }
+
+    /// The token that follows the effect that gives this value.
+    pub fn token_after(&mut self, terms: &mut Terms, value: usize) -> usize {
+        let effect = self.values[value].effect;
+        let existing = self.values.iter().position(|other| other.ty == Type::TOKEN && other.effect == effect);
+        existing.unwrap_or_else(|| {
+            let token = self.new_value(terms, Type::TOKEN);
+            self.values[token].effect = effect;
+            token
+        })
+    }
+
+    /// Ties a value to its meaning.
+    pub fn settle(&mut self, terms: &mut Terms, value: usize, meaning: Loose) {
+        let term = self.values[value].bits.term;
+        let is_meant = terms.equal(term, meaning.term);
+        self.assume(terms, is_meant);
+        self.values[value].bits = Loose { term, ..meaning };
+    }
+
+    /// The value of an unknown function. It equals that of any earlier use whose arguments are equal.
+    pub fn given(&mut self, terms: &mut Terms, name: &str, arguments: Vec<Term>, width: u32) -> Term {
+        let is_alike = |(other, others, value): &&(String, Vec<Term>, Term)| {
+            other == name && others.len() == arguments.len() && terms.width(*value) == width
+        };
+        let earlier: Vec<_> = self.givens.iter().filter(is_alike).cloned().collect();
+        if let Some((_, _, value)) = earlier.iter().find(|(_, others, _)| *others == arguments) {
+            return *value;
+        }
+        let mut value = self.fresh(terms, width);
+        for (_, others, known) in earlier {
+            let pairs: Vec<_> = others.iter().zip(&arguments).map(|(&a, &b)| terms.equal(a, b)).collect();
+            let is_same = terms.all(pairs);
+            value = terms.choose(is_same, known, value);
+        }
+        self.givens.push((name.to_owned(), arguments, value));
+        value
+    }
+
+    /// A meaning as a term.
+    pub fn mean(&mut self, terms: &mut Terms, meaning: &Meaning, operation: &Use, memory: Memory<'_>) -> Loose {
+        let lane_width =
+            |width: isleta_dsl::Width| Some(width.resolve(&operation.types)).filter(|&bits| bits > 0).unwrap_or(64);
+        let width = lane_width(meaning.width);
+        let all = |path: &mut Self, terms: &mut Terms, parts: &[Meaning]| -> Vec<Term> {
+            parts.iter().map(|part| path.mean(terms, part, operation, memory).term).collect()
+        };
+        let term = match &meaning.kind {
+            &MeaningKind::Literal(number) => terms.constant(number as u128, width),
+            &MeaningKind::WidthOf(of) => terms.constant(lane_width(of).into(), width),
+            &MeaningKind::LanesOf(ty) => terms.constant(operation.types.resolve(ty).lanes().into(), width),
+            &MeaningKind::Value(index) => operation.values[index],
+            &MeaningKind::Immediate(index) => terms.resize(operation.immediates[index], width, false),
+            &MeaningKind::Address(index) => self.given(terms, "address of", vec![operation.immediates[index]], width),
+            &MeaningKind::Flag(index, bit) => {
+                let bit = terms.constant(bit as u128, 64);
+                let shifted = terms.binary(Operator::ShiftRight, operation.immediates[index], bit);
+                terms.resize(shifted, 1, false)
+            }
+            MeaningKind::Given(name, parts) => {
+                let arguments = all(self, terms, parts);
+                self.given(terms, name, arguments, width)
+            }
+            MeaningKind::Case(index, cases) => {
+                // Variants are never symbolic: the path forks on them.
+                let variant = terms.constant_value(operation.immediates[*index]).unwrap_or(0);
+                return self.mean(terms, &cases[variant as usize], operation, memory);
+            }
+            MeaningKind::Apply(Operator::If, parts) => {
+                let [condition, yes, no] = [0, 1, 2].map(|index| self.mean(terms, &parts[index], operation, memory));
+                let mut pick = |field: fn(Loose) -> Term| terms.choose(condition.term, field(yes), field(no));
+                return Loose {
+                    term: pick(|x| x.term),
+                    is_any_nan: pick(|x| x.is_any_nan),
+                    is_anything: pick(|x| x.is_anything),
+                };
+            }
+            MeaningKind::Apply(Operator::Unknown, _) => {
+                let term = self.fresh(terms, width);
+                return Loose { is_anything: terms.truth(true), ..Loose::exact(terms, term) };
+            }
+            MeaningKind::Apply(Operator::Memory, parts) => {
+                let address = all(self, terms, parts)[0];
+                let address = terms.resize(address, 64, false);
+                memory(self, terms, address, width)
+            }
+            MeaningKind::Apply(operator, parts) => {
+                let arguments = all(self, terms, parts);
+                let term = terms.apply(*operator, &arguments, width);
+                if operator.makes_any_nan() {
+                    return self.with_any_nan(terms, term, operation.op);
+                }
+                term
+            }
+        };
+        Loose::exact(terms, term)
+    }
+
+    /// The same operation on the same operands is one node, so it makes one choice of NaN.
+    fn with_any_nan(&mut self, terms: &mut Terms, exact: Term, op: OpId) -> Loose {
+        let width = terms.width(exact);
+        let choice = self.given(terms, &format!("NaN of {op:?} for {exact:?}"), Vec::new(), width);
+        let (is_any_nan, is_valid, usual) =
+            (terms.is_nan(exact), terms.is_nan(choice), terms.constant(quiet_nan(width), width));
+        let nan = terms.choose(is_valid, choice, usual);
+        Loose { term: terms.choose(is_any_nan, nan, exact), is_any_nan, is_anything: terms.truth(false) }
+    }
+}
+
+impl Loose {
+    pub fn exact(terms: &mut Terms, term: Term) -> Self {
+        Self { term, is_any_nan: terms.truth(false), is_anything: terms.truth(false) }
+    }
+
+    /// Whether this may be the other value.
+    pub fn allows(self, terms: &mut Terms, other: Term) -> Term {
+        let is_equal = terms.equal(self.term, other);
+        if terms.constant_value(self.is_any_nan) == Some(0) {
+            return terms.any([is_equal, self.is_anything]);
+        }
+        let is_nan = terms.is_nan(other);
+        let is_other_nan = terms.all([self.is_any_nan, is_nan]);
+        terms.any([is_equal, is_other_nan, self.is_anything])
+    }
+}
+
+impl Symbol {
+    /// A number or a plain variant as a term of that width.
+    pub fn term(&self, terms: &mut Terms, width: u32) -> Term {
+        match *self {
+            Self::Number { term, is_signed } => terms.resize(term, width, is_signed),
+            _ => terms.constant(self.word().unwrap_or(0), width),
+        }
+    }
+
+    pub fn word(&self) -> Option<Word> {
+        match *self {
+            Self::Word(word) => Some(word),
+            Self::Variant(tag, _) => Some(tag.into()),
+            _ => None,
+        }
+    }
+
+    pub fn number(terms: &Terms, term: Term, is_signed: bool) -> Self {
+        match terms.constant_value(term) {
+            Some(value) if is_signed => Self::Word(isleta_dsl::sign_extend(value, terms.width(term)) as Word),
+            Some(value) => Self::Word(value),
+            None => Self::Number { term, is_signed },
+        }
+    }
+}

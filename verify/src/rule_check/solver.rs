@@ -1,0 +1,112 @@
+//! An SMT solver as a child process, with a time limit, and a folder that remembers its answers.
+
+use std::io::{Read, Write};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{fs, thread};
+
+use sha2::{Digest, Sha256};
+
+use super::smt::Query;
+
+/// z3 or bitwuzla.
+#[derive(Clone, Debug)]
+pub struct Solver {
+    program: &'static str,
+    version: String,
+    timeout: Duration,
+    cache: Option<PathBuf>,
+}
+
+pub enum Answer {
+    Unsatisfiable,
+    /// The wanted values, in order.
+    Satisfiable(Vec<u128>),
+    /// Why there is no answer.
+    Unknown(String),
+}
+
+impl Solver {
+    /// The first solver on the path, which may spend `timeout` on each question.
+    pub fn find(timeout: Duration) -> Option<Self> {
+        ["z3", "bitwuzla"].into_iter().find_map(|program| {
+            let version =
+                String::from_utf8(run(Command::new(program).arg("--version"), String::new(), Duration::from_secs(5))?)
+                    .ok()?;
+            (!version.is_empty()).then_some(Self { program, version, timeout, cache: None })
+        })
+    }
+
+    /// Keeps what has been proved, and what ran out of time, in this folder. An entry is an empty file that is named
+    /// after the question, so it cannot be half written or damaged, and deleting it only costs time.
+    pub fn with_cache(self, folder: PathBuf) -> Self {
+        Self { cache: Some(folder), ..self }
+    }
+
+    pub(super) fn ask(&self, query: &Query) -> Answer {
+        let digest = Sha256::new().chain_update(&self.version).chain_update(&query.problem).finalize();
+        let name: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
+        let entry = |outcome: &str| self.cache.as_ref().map(|folder| folder.join(format!("{name}.{outcome}")));
+        let (proved, stalled) = (entry("unsat"), entry(&format!("timeout{}", self.timeout.as_millis())));
+        let is_known = |entry: &Option<PathBuf>| entry.as_ref().is_some_and(|path| path.exists());
+        let remember = |entry: Option<PathBuf>| {
+            _ = entry
+                .zip(self.cache.as_ref())
+                .map(|(path, folder)| fs::create_dir_all(folder).and_then(|()| fs::write(path, "")));
+        };
+        if is_known(&proved) {
+            return Answer::Unsatisfiable;
+        }
+        let Some(output) = (!is_known(&stalled)).then(|| self.run(query)).flatten() else {
+            remember(stalled);
+            return Answer::Unknown(format!("{} ran out of time", self.program));
+        };
+        match output.lines().next().map(str::trim) {
+            Some("unsat") => {
+                remember(proved);
+                Answer::Unsatisfiable
+            }
+            Some("sat") => Answer::Satisfiable(output.split([' ', '(', ')', '\n']).filter_map(number).collect()),
+            Some(other) => Answer::Unknown(format!("{} answered `{other}`", self.program)),
+            None => Answer::Unknown(format!("{} ended without an answer", self.program)),
+        }
+    }
+
+    fn run(&self, query: &Query) -> Option<String> {
+        // Its own limit ends it even if this process is killed first.
+        let backstop = self.timeout.as_secs() + 2;
+        let mut command = Command::new(self.program);
+        match self.program {
+            "z3" => command.args(["-in", &format!("-T:{backstop}")]),
+            _ => command.arg(format!("--time-limit={}", backstop * 1000)),
+        };
+        let output = run(&mut command, format!("{}{}", query.problem, query.request), self.timeout)?;
+        Some(String::from_utf8_lossy(&output).into_owned())
+    }
+}
+
+fn number(word: &str) -> Option<u128> {
+    let (digits, radix) =
+        word.strip_prefix("#x").map(|digits| (digits, 16)).or(word.strip_prefix("#b").map(|digits| (digits, 2)))?;
+    u128::from_str_radix(digits, radix).ok()
+}
+
+/// What the command prints, which is nothing if it cannot start. `None` if it had to be killed.
+fn run(command: &mut Command, input: String, timeout: Duration) -> Option<Vec<u8>> {
+    let Ok(mut child) = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn() else {
+        return Some(Vec::new());
+    };
+    let (stdin, stdout, (sender, receiver)) = (child.stdin.take(), child.stdout.take(), mpsc::channel());
+    thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
+    thread::spawn(move || {
+        let mut output = Vec::new();
+        _ = stdout.map(|mut stdout| stdout.read_to_end(&mut output));
+        sender.send(output)
+    });
+    let output = receiver.recv_timeout(timeout).ok();
+    _ = child.kill();
+    _ = child.wait();
+    output
+}

@@ -1,0 +1,260 @@
+//! Bit-vector terms, shared and simplified as they are made. A truth value is one bit wide.
+
+use isleta_dsl::{Bits, Operator, mask};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// A term's operands always have lower numbers than it has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Term(pub u32);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Node {
+    Constant(u128),
+    Variable(u32),
+    /// Float arithmetic gives one fixed NaN here.
+    Apply(Operator, Vec<Term>),
+}
+
+#[derive(Default)]
+pub struct Terms {
+    nodes: Vec<(Node, u32)>,
+    ids: FxHashMap<(Node, u32), Term>,
+}
+
+pub fn is_commutative(operator: Operator) -> bool {
+    use Operator::*;
+    matches!(
+        operator,
+        Add | Multiply
+            | UnsignedHigh
+            | SignedHigh
+            | And
+            | Or
+            | Xor
+            | Equal
+            | FloatEqual
+            | FloatAdd
+            | FloatMultiply
+            | FloatFused
+            | FloatMinimum
+            | FloatMaximum
+    )
+}
+
+/// The number of bits in the fraction of a float of that width.
+pub fn fraction_bits(width: u32) -> u32 {
+    match width {
+        16 => 10,
+        32 => 23,
+        64 => 52,
+        _ => width.saturating_sub(16).max(1),
+    }
+}
+
+pub fn infinity(width: u32) -> u128 {
+    mask(width - 1) & !mask(fraction_bits(width))
+}
+
+pub fn quiet_nan(width: u32) -> u128 {
+    infinity(width) | 1 << (fraction_bits(width) - 1)
+}
+
+impl Terms {
+    fn intern(&mut self, node: Node, width: u32) -> Term {
+        *self.ids.entry((node, width)).or_insert_with_key(|key| {
+            self.nodes.push(key.clone());
+            Term(self.nodes.len() as u32 - 1)
+        })
+    }
+
+    pub fn node(&self, term: Term) -> &Node {
+        &self.nodes[term.0 as usize].0
+    }
+
+    pub fn width(&self, term: Term) -> u32 {
+        self.nodes[term.0 as usize].1
+    }
+
+    pub fn constant(&mut self, value: u128, width: u32) -> Term {
+        self.intern(Node::Constant(value & mask(width)), width)
+    }
+
+    pub fn truth(&mut self, holds: bool) -> Term {
+        self.constant(holds.into(), 1)
+    }
+
+    pub fn variable(&mut self, number: u32, width: u32) -> Term {
+        self.intern(Node::Variable(number), width)
+    }
+
+    pub fn constant_value(&self, term: Term) -> Option<u128> {
+        if let &Node::Constant(value) = self.node(term) { Some(value) } else { None }
+    }
+
+    pub fn apply(&mut self, operator: Operator, arguments: &[Term], width: u32) -> Term {
+        let mut arguments = arguments.to_vec();
+        if is_commutative(operator) {
+            arguments[..2].sort_by_key(|&term| (self.constant_value(term).is_some(), term));
+        }
+        let mut known = [Bits { value: 0, width }; 3];
+        let all_known = known.iter_mut().zip(&arguments).all(|(bits, &term)| {
+            self.constant_value(term).map(|value| *bits = Bits { value, width: self.width(term) }).is_some()
+        });
+        if let Some(value) = all_known.then(|| operator.apply(known, width)).flatten() {
+            return self.constant(value, width);
+        }
+        self.simplify(operator, &arguments, width)
+            .unwrap_or_else(|| self.intern(Node::Apply(operator, arguments), width))
+    }
+
+    /// Enough identities to prune dead paths, and to let equal meanings meet without a solver.
+    fn simplify(&mut self, operator: Operator, arguments: &[Term], width: u32) -> Option<Term> {
+        use Operator::*;
+        let (first, second) = (arguments[0], arguments.get(1).copied());
+        let (bits, constant) = (self.width(first), second.and_then(|term| self.constant_value(term)));
+        let inner = if let Node::Apply(inner, parts) = self.node(first) { Some((*inner, parts[0])) } else { None };
+        Some(match (operator, constant, inner) {
+            (ZeroExtend | SignExtend, ..) if bits == width => first,
+            (SignExtend, ..) if width < bits => self.resize(first, width, false),
+            (ZeroExtend, _, Some((ZeroExtend | SignExtend, source))) if width <= self.width(source).min(bits) => {
+                self.resize(source, width, false)
+            }
+            (ZeroExtend, _, Some((ZeroExtend, source))) if self.width(source) <= bits => {
+                self.resize(source, width, false)
+            }
+            (Add | Subtract | Or | Xor | ShiftLeft | ShiftRight, Some(0), _) => first,
+            (And, Some(0), _) => self.constant(0, width),
+            (And, Some(all), _) if all == mask(width) => first,
+            (Or, Some(all), _) if all == mask(width) => self.constant(all, width),
+            (And | Or, ..) if second == Some(first) => first,
+            (Not, _, Some((Not, source))) => source,
+            (Equal, ..) if second == Some(first) => self.truth(true),
+            (Equal, Some(1), _) if bits == 1 => first,
+            (If, ..) if arguments[1] == arguments[2] => arguments[1],
+            (If, ..) => arguments[2 - self.constant_value(first)? as usize],
+            (FloatSubtract, ..) => {
+                let sign = self.constant(1 << (width - 1), width);
+                let negated = self.binary(Xor, second?, sign);
+                self.binary(FloatAdd, first, negated)
+            }
+            (FloatIsNan | FloatIsFinite, ..) => {
+                let (magnitude, infinity) = (self.constant(mask(bits - 1), bits), self.constant(infinity(bits), bits));
+                let magnitude = self.binary(And, first, magnitude);
+                let [less, greater] =
+                    if operator == FloatIsNan { [infinity, magnitude] } else { [magnitude, infinity] };
+                self.test(UnsignedLess, less, greater)
+            }
+            _ => return None,
+        })
+    }
+
+    pub fn unary(&mut self, operator: Operator, a: Term) -> Term {
+        self.apply(operator, &[a], self.width(a))
+    }
+
+    pub fn binary(&mut self, operator: Operator, a: Term, b: Term) -> Term {
+        self.apply(operator, &[a, b], self.width(a))
+    }
+
+    pub fn test(&mut self, operator: Operator, a: Term, b: Term) -> Term {
+        self.apply(operator, &[a, b], 1)
+    }
+
+    pub fn equal(&mut self, a: Term, b: Term) -> Term {
+        if self.width(a) == self.width(b) { self.test(Operator::Equal, a, b) } else { self.truth(false) }
+    }
+
+    pub fn equals(&mut self, a: Term, value: u128) -> Term {
+        let value = self.constant(value, self.width(a));
+        self.equal(a, value)
+    }
+
+    pub fn not(&mut self, a: Term) -> Term {
+        self.unary(Operator::Not, a)
+    }
+
+    pub fn all(&mut self, conditions: impl IntoIterator<Item = Term>) -> Term {
+        let truth = self.truth(true);
+        conditions.into_iter().fold(truth, |all, next| self.binary(Operator::And, all, next))
+    }
+
+    pub fn any(&mut self, conditions: impl IntoIterator<Item = Term>) -> Term {
+        let falsehood = self.truth(false);
+        conditions.into_iter().fold(falsehood, |any, next| self.binary(Operator::Or, any, next))
+    }
+
+    pub fn choose(&mut self, condition: Term, yes: Term, no: Term) -> Term {
+        self.apply(Operator::If, &[condition, yes, no], self.width(yes))
+    }
+
+    pub fn resize(&mut self, a: Term, width: u32, is_signed: bool) -> Term {
+        self.apply(if is_signed { Operator::SignExtend } else { Operator::ZeroExtend }, &[a], width)
+    }
+
+    pub fn is_nan(&mut self, a: Term) -> Term {
+        self.apply(Operator::FloatIsNan, &[a], 1)
+    }
+
+    /// The roots and all that they are made of, operands first.
+    pub fn reachable(&self, roots: &[Term]) -> Vec<Term> {
+        let (mut seen, mut pending) = (FxHashSet::default(), roots.to_vec());
+        while let Some(term) = pending.pop() {
+            if let (true, Node::Apply(_, parts)) = (seen.insert(term), self.node(term)) {
+                pending.extend(parts);
+            }
+        }
+        let mut all: Vec<_> = seen.into_iter().collect();
+        all.sort_unstable();
+        all
+    }
+
+    pub fn variables(&self, roots: &[Term]) -> Vec<Term> {
+        self.reachable(roots).into_iter().filter(|&term| matches!(self.node(term), Node::Variable(_))).collect()
+    }
+
+    /// Rewrites the roots with one variable replaced.
+    pub fn substitute(&mut self, roots: &mut [Term], variable: Term, value: Term) {
+        let mut changed = FxHashMap::from_iter([(variable, value)]);
+        for term in self.reachable(roots).into_iter().filter(|&term| term > variable) {
+            if let Node::Apply(operator, parts) = self.node(term)
+                && parts.iter().any(|part| changed.contains_key(part))
+            {
+                let (operator, parts): (_, Vec<_>) =
+                    (*operator, parts.iter().map(|part| *changed.get(part).unwrap_or(part)).collect());
+                changed.insert(term, self.apply(operator, &parts, self.width(term)));
+            }
+        }
+        roots.iter_mut().for_each(|root| *root = changed.get(root).copied().unwrap_or(*root));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Simplifying with a variable and then filling it in must give what folding constants gives.
+    #[test]
+    fn identities_keep_the_value() {
+        use Operator::*;
+        let extensions = [false, true].into_iter().flat_map(|is_signed| [1, 2, 3, 5].map(|width| (is_signed, width)));
+        let extensions: Vec<_> = extensions.collect();
+        let mut terms = Terms::default();
+        for (value, other) in (0..8).flat_map(|value| (0..8).map(move |other| (value, other))) {
+            let [variable, value, other] = [terms.variable(0, 3), terms.constant(value, 3), terms.constant(other, 3)];
+            let mut build = |x: Term| {
+                let mut built = Vec::new();
+                for operator in [Add, Subtract, And, Or, Xor, ShiftLeft, ShiftRight] {
+                    built.extend([(x, other), (other, x), (x, x)].map(|(a, b)| terms.binary(operator, a, b)));
+                }
+                for &(is_signed, width) in &extensions {
+                    let inner = terms.resize(x, width, is_signed);
+                    built.extend(extensions.iter().map(|&(is_signed, width)| terms.resize(inner, width, is_signed)));
+                }
+                built
+            };
+            let (mut symbolic, concrete) = (build(variable), build(value));
+            terms.substitute(&mut symbolic, variable, value);
+            assert_eq!(symbolic, concrete);
+        }
+    }
+}
