@@ -8,6 +8,7 @@ mod command_line;
 mod differential;
 mod ir_text;
 mod kernels;
+mod meanings;
 mod mutations;
 mod snapshots;
 mod support;
