@@ -28,7 +28,7 @@ pub(crate) fn split_lines(text: &str) -> impl Iterator<Item = (u32, &str, &str)>
 pub fn parse(text: &str) -> Result<Program, Vec<Error>> {
     let (mut program, mut errors) = (Program::default(), Vec::new());
     let mut code_only = String::with_capacity(text.len() + 1);
-    let mut is_preamble = true;
+    let (mut is_preamble, mut dynamic_types) = (true, Vec::new());
     for (line, code, comment) in split_lines(text) {
         let first_word = if is_preamble { code.split_whitespace().next() } else { None };
         is_preamble &= first_word.is_none_or(|word| !word.starts_with("function"));
@@ -37,7 +37,7 @@ pub fn parse(text: &str) -> Result<Program, Vec<Error>> {
             code_only.push_str(code);
         }
         code_only.push('\n');
-        if let Err(error) = check_code(code, line) {
+        if let Err(error) = check_code(code, line).and_then(|()| check_dynamic_types(code, line, &mut dynamic_types)) {
             return Err(vec![error]);
         }
         errors.extend(directive::find(comment).and_then(|directive| match is_preamble {
@@ -69,6 +69,23 @@ pub(crate) fn check_code(code: &str, line: u32) -> Result<(), Error> {
                 line,
                 format!("`{word}` is past the limit of {MAX_ENTITY_NUMBER} for numbers in names"),
             ));
+        }
+    }
+    Ok(())
+}
+
+/// The reader also panics on a dynamic vector type that its function has not `declared`.
+fn check_dynamic_types<'a>(code: &'a str, line: u32, declared: &mut Vec<&'a str>) -> Result<(), Error> {
+    if !declared.is_empty() && code.contains("function") {
+        declared.clear();
+    }
+    let is_dynamic = |word: &&str| word.strip_prefix("dt").is_some_and(|number| number.parse::<u32>().is_ok());
+    let words = code.contains("dt").then(|| code.split(|c: char| !c.is_ascii_alphanumeric() && c != '%' && c != '_'));
+    for name in words.into_iter().flatten().filter(is_dynamic) {
+        if code.trim_start().strip_prefix(name).is_some_and(|rest| rest.trim_start().starts_with('=')) {
+            declared.push(name);
+        } else if !declared.contains(&name) {
+            return Err(Error::invalid(line, format!("the type `{name}` is not declared")));
         }
     }
     Ok(())

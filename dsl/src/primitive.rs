@@ -130,6 +130,13 @@ const ARITHMETIC: &[(&str, Arithmetic, &[&str])] = {
     ]
 };
 
+impl Arithmetic {
+    /// All of them.
+    pub fn all() -> impl Iterator<Item = Self> {
+        ARITHMETIC.iter().map(|entry| entry.1)
+    }
+}
+
 const U64: IntegerType = IntegerType { is_signed: false, bits: 64 };
 
 /// What `extern` can name. In a signature the result comes last, and `_` is any type that holds a number.

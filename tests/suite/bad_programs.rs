@@ -56,6 +56,7 @@ fn bad_clif() {
         ("", "v2 = iadd v0, v1", Invalid, "i32"),
         ("", "v2 = iadd v0, v7", Invalid, "v7"),
         ("", "v2 = iadd v0, é", Invalid, "only stand in a comment"),
+        ("", "v2 = uextend.dt0 v1", Invalid, "`dt0` is not declared"),
         ("", "v4000000000 = iadd v0, v0", Invalid, "past the limit"),
         ("", "v2 = get_stack_pointer.i64", Unsupported, "no meaning on a GPU"),
         ("", "v2 = splat.i32x4 v1", Unsupported, "`splat` is not supported"),

@@ -217,8 +217,12 @@ impl Rewriter<'_, '_> {
             }),
             Expr::Op(op, parts, _) => self.with_arguments(parts, frame, |this, top| this.construct(*op, top)),
             Expr::Call(helper, parts, _) => self.with_arguments(parts, frame, |this, top| this.call(*helper, top)),
+            // Most tests in a pattern have this form, which needs no frame.
+            Expr::Primitive(primitive, parts) if let [Expr::Register(only)] = parts[..] => {
+                self.primitive(primitive, &self.machine.stack[frame + only..][..1])
+            }
             Expr::Primitive(primitive, parts) => {
-                self.with_arguments(parts, frame, |this, top| this.primitive(primitive, top))
+                self.with_arguments(parts, frame, |this, top| this.primitive(primitive, &this.machine.stack[top..]))
             }
             Expr::Variant(tag, parts) => {
                 self.with_arguments(parts, frame, |this, top| Ok(this.machine.intern_variant(*tag, top)))
@@ -281,8 +285,7 @@ impl Rewriter<'_, '_> {
         self.add(id, ty, immediates, operands).map(Word::from)
     }
 
-    fn primitive(&self, primitive: &Primitive, frame: usize) -> Result<Word, Stop> {
-        let arguments = &self.machine.stack[frame..];
+    fn primitive(&self, primitive: &Primitive, arguments: &[Word]) -> Result<Word, Stop> {
         let result = match primitive {
             Primitive::Pure(pure) => pure.apply(arguments),
             Primitive::Graph(question) => self.answer(*question, arguments[0].into()),

@@ -192,7 +192,8 @@ impl<'a, 'c> Rewriter<'a, 'c> {
             return Ok(Handle::of(self.replaced(id, op)));
         }
         let outer = std::mem::replace(&mut self.open_effect, op.is_effect.then_some(id));
-        let replacement = self.rewrite(id, false);
+        let has_rules = self.phase.is_some_and(|phase| phase.term.tree.may_match(op_id));
+        let replacement = if has_rules { self.rewrite(id, false) } else { Ok(None) };
         self.open_effect = outer;
         let replacement = replacement?;
         self.replacements[usize::from(id)] = replacement;

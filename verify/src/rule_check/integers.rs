@@ -165,37 +165,7 @@ mod tests {
     /// The engine runs `Pure::apply`, so a proof holds only if the symbolic form agrees with it, failures included.
     #[test]
     fn symbolic_primitives_agree_with_concrete_ones() {
-        use Arithmetic::*;
-        let all = [
-            Add,
-            Subtract,
-            Multiply,
-            Divide,
-            Remainder,
-            WrappingAdd,
-            WrappingSubtract,
-            WrappingMultiply,
-            WrappingNegate,
-            And,
-            Or,
-            Xor,
-            Not,
-            ShiftLeft,
-            ShiftRight,
-            Minimum,
-            Maximum,
-            Equal,
-            NotEqual,
-            Less,
-            AtMost,
-            Greater,
-            AtLeast,
-            IsPowerOfTwo,
-            Log2,
-            TrailingZeros,
-            LeadingZeros,
-            CountOnes,
-        ];
+        use Arithmetic::{ShiftLeft, ShiftRight};
         let types: Vec<_> = [8, 64, 128]
             .into_iter()
             .flat_map(|bits| [false, true].map(|is_signed| IntegerType { is_signed, bits }))
@@ -205,7 +175,7 @@ mod tests {
             let top = 1u128 << (ty.bits - 1);
             let edges = [0, 1, 2, 7, 8, 64, top - 1, top, top + 1, mask(ty.bits) - 1, mask(ty.bits)];
             let conversions = types.iter().flat_map(|&to| [Pure::Fit(ty, to), Pure::Truncate(to)]);
-            for pure in all.map(|arithmetic| Pure::Integer(ty, arithmetic)).into_iter().chain(conversions) {
+            for pure in Arithmetic::all().map(|arithmetic| Pure::Integer(ty, arithmetic)).chain(conversions) {
                 let is_shift = matches!(pure, Pure::Integer(_, ShiftLeft | ShiftRight));
                 let second = if is_shift { IntegerType { is_signed: false, bits: 32 } } else { ty };
                 for (a, b) in edges.into_iter().flat_map(|a| edges.map(|b| (a, b))) {
