@@ -100,7 +100,8 @@ fn number(text: &str) -> Option<i128> {
     let prefixed = [("0x", 16), ("0o", 8), ("0b", 2), ("", 10)];
     let (digits, radix) = prefixed.iter().find_map(|&(prefix, radix)| Some((digits.strip_prefix(prefix)?, radix)))?;
     let magnitude = u128::from_str_radix(digits, radix).ok()?;
-    if text.starts_with('-') { 0i128.checked_sub_unsigned(magnitude) } else { Some(magnitude as i128) }
+    // As in ISLE, a number is its low 128 bits.
+    Some(if text.starts_with('-') { magnitude.wrapping_neg() } else { magnitude } as i128)
 }
 
 impl Sexp {

@@ -81,7 +81,8 @@ impl Checker<'_> {
         let mut open = Vec::new();
         for claim in claims {
             let is_trivial = self.terms.constant_value(claim.holds) == Some(1);
-            if !(is_trivial && self.can_apply) && !self.search(claim, tries, is_trivial)? {
+            let is_settled = (is_trivial && self.can_apply) || self.search(claim, tries, is_trivial)?;
+            if !is_settled {
                 open.push((claim, is_trivial));
             }
         }

@@ -34,11 +34,14 @@ impl Values {
     }
 }
 
+/// A slot, and the width of its value.
+type Operand = (usize, u32);
+
 struct Evaluator<'a> {
     terms: &'a Terms,
     claim: &'a Claim,
-    /// Each operation, operands first, with its slot and those of its operands.
-    operations: Vec<(Term, usize, Vec<(usize, u32)>)>,
+    /// Each operation, operands first, with its slot and its operands.
+    operations: Vec<(Term, usize, Vec<Operand>)>,
     state: Values,
 }
 
@@ -197,7 +200,7 @@ impl<'a> Walk<'a> {
             7 => Self::pick(random, &[other, other, other.wrapping_neg(), !other]).wrapping_add(nudge),
             8 if width >= 16 => {
                 // As a float: near an infinity, a NaN, or a power of two of modest size.
-                let power = (infinity(width) >> 1 & infinity(width)) + (any % 66 << fraction_bits(width));
+                let power = (infinity(width) >> 1 & infinity(width)) + ((any % 66) << fraction_bits(width));
                 Self::pick(random, &[infinity(width), power]).wrapping_add(nudge) | Self::pick(random, &[0, sign])
             }
             9 => any & mask(shift),
