@@ -87,10 +87,6 @@ impl Array {
         if self.is_scalar() { Argument::Scalar(bytes) } else { Argument::Buffer(bytes) }
     }
 
-    pub fn take_back(&mut self, (Argument::Scalar(bytes) | Argument::Buffer(bytes)): Argument) {
-        self.bytes = bytes;
-    }
-
     fn elements(&self) -> impl Iterator<Item = String> {
         self.bytes.chunks(self.element.size).map(|bytes| self.element.decode(bytes))
     }

@@ -77,9 +77,8 @@ pub fn run(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
 
     let mut arguments: Vec<_> = arrays.iter_mut().map(Array::lend).collect();
     let launch = if options.gpu { Ptx::run_on_gpu } else { Ptx::simulate };
-    launch(&ptx, &kernel.name, &Launch { grid: options.grid, block: options.block }, &mut arguments)
-        .map_err(explain)?;
-    arrays.iter_mut().zip(arguments).for_each(|(array, argument)| array.take_back(argument));
+    launch(&ptx, &kernel.name, &Launch::new(options.grid, options.block), &mut arguments).map_err(explain)?;
+    arrays.iter_mut().zip(arguments).for_each(|(array, argument)| array.bytes = argument.into_bytes());
 
     let Some(folder) = &options.out else {
         print_buffers(&arrays, reporter);

@@ -31,12 +31,12 @@ fn per_thread(directives: &str, declarations: &str, body: &str, launch: Launch) 
     words(&arguments[0])
 }
 
-const TWO_WARPS: Launch = Launch { grid: [1, 1, 1], block: [64, 1, 1] };
+const TWO_WARPS: Launch = Launch::new([1, 1, 1], [64, 1, 1]);
 
 #[test]
 fn each_index_reads_its_own_register() {
     // Blocks and threads run in order, so the last of each leaves its value.
-    let launch = Launch { grid: [5, 6, 7], block: [2, 3, 4] };
+    let launch = Launch::new([5, 6, 7], [2, 3, 4]);
     let expected = [("thread", [1, 2, 3]), ("block", [4, 5, 6]), ("block_dim", [2, 3, 4]), ("grid_dim", [5, 6, 7])];
     for (name, values) in expected {
         for (axis, value) in ["x", "y", "z"].into_iter().zip(values) {

@@ -12,5 +12,6 @@ mod meanings;
 mod mutations;
 mod snapshots;
 mod support;
+mod traces;
 mod user_rules;
 mod verification;

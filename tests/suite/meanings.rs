@@ -1,13 +1,9 @@
 //! Proofs trust what operations declare. Here the declarations meet the simulator, which was written apart from them.
 
 use isleta::{Argument, Compiler, Launch, Source};
-use isleta_dsl::{ImmediateKind, Op, OperandKind, RuleSet, Type, TypeArgs, mask};
+use isleta_dsl::{ImmediateKind, Op, OperandKind, Type, TypeArgs, mask};
 
-use crate::support::sources_in;
-
-fn rules() -> RuleSet {
-    isleta_dsl::load(&sources_in("rules"), &[]).unwrap().rules
-}
+use crate::support::builtin_rule_set;
 
 fn edge_values(ty: Type) -> Vec<u128> {
     let floats = [
@@ -126,7 +122,7 @@ impl Instance<'_> {
 
 #[test]
 fn each_pure_instruction_computes_what_it_declares() {
-    let (rules, compiler, mut compared) = (rules(), Compiler::new(), 0);
+    let (rules, compiler, mut compared) = (builtin_rule_set(), Compiler::new(), 0);
     // An address with an offset is no value that could be stored.
     for (_, op) in rules.ops().filter(|(_, op)| op.prints.is_some() && !op.is_effect && op.name != "ptx.at_offset") {
         for instance in instances(op) {
@@ -167,7 +163,7 @@ fn each_pure_instruction_computes_what_it_declares() {
 
 #[test]
 fn each_commutative_operation_is_so() {
-    let rules = rules();
+    let rules = builtin_rule_set();
     for (_, op) in rules.ops().filter(|(_, op)| op.is_commutative) {
         assert!(!instances(op).is_empty(), "{}", op.name);
         for instance in instances(op) {

@@ -27,6 +27,11 @@ pub fn load(rules: &str) -> Result<Rules, isleta::Error> {
     Rules::with_files(&[Source::new("my.isle", rules)])
 }
 
+/// The built-in rules, with all that the public API hides.
+pub fn builtin_rule_set() -> isleta_dsl::RuleSet {
+    isleta_dsl::load(&sources_in("rules"), &[]).unwrap().rules
+}
+
 pub fn compiler_with(rules: &str) -> Compiler {
     Compiler::with_rules(load(rules).unwrap_or_else(|error| panic!("{error}")))
 }

@@ -129,18 +129,19 @@ fn a_rule_of_the_same_name_and_phase_replaces_the_built_in_one() {
 
 #[test]
 fn a_phase_can_saturate() {
-    // (x + y) + z = x + (y + z) finds the two constants, but only on nodes that earlier rounds made.
-    let rules = |mode: &str| {
-        format!(
-            "(phase regroup (after simplify) {mode})
-             (rule learn_late (regroup (bor $I32 x (band _ y x))) (bxor $I32 (bxor $I32 x y) y))
-             (rule name_it (regroup (iadd $I32 (bxor _ (bxor _ x y) y) (bxor _ (bxor _ x y) y))) (ishl $I32 x (iconst_u $I32 1)))"
-        )
-    };
-    let text = function("v3 = band v1, v0; v4 = bor v0, v3; v5 = iadd v4, v4; v9 = isub v5, v2");
-    let compiler = compiler_with(&rules("(saturate)"));
-    assert_eq!(compiler.stages()[2..4], ["simplify", "regroup"]);
-    assert_passes(&compiler, &clif(&format!("{text}; run: %f(5, 3, 1) == 9\n; require: name_it")));
+    // Only the later difference shows that x ^ y is (x | y) - (x & y), which the earlier sum needs to know.
+    let rules = "
+        (rule differ (regroup (isub $I32 (bor _ x y) (band _ x y))) (bxor $I32 x y))
+        (rule undo (regroup (iadd $I32 (isub _ a b) b)) a)";
+    let text = function(
+        "v3 = bxor v0, v1; v4 = band v0, v1; v5 = iadd v3, v4; v6 = bor v0, v1; v7 = isub v6, v4; v9 = ishl v5, v7",
+    );
+    for (mode, claim) in [("(saturate)", "require"), ("", "forbid")] {
+        let compiler = compiler_with(&format!("(phase regroup (after simplify) {mode}) {rules}"));
+        assert_eq!(compiler.stages()[2..4], ["simplify", "regroup"]);
+        let report = assert_passes(&compiler, &clif(&format!("{text}; run: %f(5, 3, 0) == 448\n; {claim}: undo")));
+        assert_eq!(report.modules[0].text().contains("add.s32"), mode.is_empty());
+    }
 }
 
 #[test]

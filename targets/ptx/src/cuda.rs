@@ -15,6 +15,7 @@ use crate::sim::{Kernel, LaunchError, ParseError};
 
 /// Why a kernel did not run to its end on a GPU.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum GpuError {
     /// The CUDA driver library is not installed.
     #[error("no CUDA driver was found: running on a GPU needs an NVIDIA GPU and its driver")]

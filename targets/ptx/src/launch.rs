@@ -2,6 +2,7 @@
 
 /// The shape of a launch: a grid of blocks of threads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Launch {
     /// The number of blocks along x, y and z.
     pub grid: [u32; 3],
@@ -11,6 +12,7 @@ pub struct Launch {
 
 /// The value of one kernel parameter.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Argument {
     /// Little-endian bytes, passed by value.
     Scalar(Vec<u8>),
@@ -20,6 +22,7 @@ pub enum Argument {
 
 /// Why CUDA would refuse the shape of a launch.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum DimensionError {
     /// An extent of the grid is zero or too large.
     #[error("the grid's {axis} dimension is {extent}, but must be between 1 and {limit}")]
@@ -52,7 +55,12 @@ const MAX_BLOCK_THREADS: u32 = 1024;
 
 impl Launch {
     /// One block of one thread.
-    pub const SINGLE_THREAD: Launch = Launch { grid: [1; 3], block: [1; 3] };
+    pub const SINGLE_THREAD: Launch = Launch::new([1; 3], [1; 3]);
+
+    /// That many blocks, of that many threads each.
+    pub const fn new(grid: [u32; 3], block: [u32; 3]) -> Self {
+        Self { grid, block }
+    }
 
     /// Checks the dimensions against the limits that all current NVIDIA GPUs share.
     pub fn validate(&self) -> Result<(), DimensionError> {
@@ -74,6 +82,12 @@ impl Launch {
 }
 
 impl Argument {
+    /// Gives up the scalar's value or the buffer's contents.
+    pub fn into_bytes(self) -> Vec<u8> {
+        let (Argument::Scalar(bytes) | Argument::Buffer(bytes)) = self;
+        bytes
+    }
+
     /// The bytes of the scalar, or the contents of the buffer.
     pub fn bytes(&self) -> &[u8] {
         let (Argument::Scalar(bytes) | Argument::Buffer(bytes)) = self;

@@ -20,7 +20,7 @@
 //!      }",
 //! )?;
 //! let mut arguments = [Argument::Buffer(vec![0; 4])];
-//! program.launch("count", &Launch { grid: [2, 1, 1], block: [64, 1, 1] }, &mut arguments, &Limits::default())?;
+//! program.launch("count", &Launch::new([2, 1, 1], [64, 1, 1]), &mut arguments, &Limits::default())?;
 //! assert_eq!(arguments[0].bytes(), 128u32.to_le_bytes());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -64,6 +64,7 @@ pub struct Kernel {
 
 /// A parameter of a [`Kernel`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Parameter {
     /// The size in bytes.
     pub size: usize,

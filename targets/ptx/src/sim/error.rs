@@ -17,6 +17,7 @@ pub struct ParseError {
 
 /// Why a launch did not run to its end.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum LaunchError {
     /// The module defines no `.entry` of this name.
     #[error("there is no kernel named `{0}`")]
@@ -56,6 +57,7 @@ pub enum LaunchError {
 /// A thread trapped, did something undefined, or exceeded a limit.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{kind}, in thread {} of block {} at PTX line {line}", Index(thread), Index(block))]
+#[non_exhaustive]
 pub struct Fault {
     /// What happened.
     pub kind: FaultKind,
@@ -69,6 +71,7 @@ pub struct Fault {
 
 /// The cause of a [`Fault`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum FaultKind {
     /// An access does not lie within one buffer or variable.
     #[error("out-of-bounds {access}{}", Aside(nearest))]

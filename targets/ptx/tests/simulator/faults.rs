@@ -21,7 +21,7 @@ fn a_trap_gives_its_note_and_keeps_earlier_stores() {
                 red.add.u32 [%out], 1;
                 @%p0 trap; // int_divz at line 12\r
                 red.add.u32 [%out+4], 1;";
-    let (buffer, fault) = launch(&module("", body), Launch { grid: [1, 2, 1], block: [1, 1, 2] }, 2, LIMITS);
+    let (buffer, fault) = launch(&module("", body), Launch::new([1, 2, 1], [1, 1, 2]), 2, LIMITS);
     assert_eq!(buffer, [4, 3]);
     assert_eq!(
         fault.unwrap().to_string(),

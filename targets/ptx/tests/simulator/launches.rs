@@ -2,7 +2,7 @@
 
 use isleta_ptx::Argument::{Buffer, Scalar};
 use isleta_ptx::cuda::{self, GpuError};
-use isleta_ptx::sim::{Kernel, LaunchError, Limits, Parameter, Program};
+use isleta_ptx::sim::{Kernel, LaunchError, Limits, Program};
 use isleta_ptx::{Argument, Launch};
 
 use crate::HEADER;
@@ -45,12 +45,12 @@ fn arguments_reach_their_parameters() {
 
 #[test]
 fn a_signature_can_be_read_from_a_module_that_cannot_be_simulated() {
-    let expected = [(8, false), (1, false), (4, true), (8, false), (8, false)]
-        .map(|(size, is_float)| Parameter { size, is_float });
-    assert_eq!(Program::parse(&text()).unwrap().kernels()[0].params, expected);
+    let expected = [(8, false), (1, false), (4, true), (8, false), (8, false)];
+    let shapes = |kernel: &Kernel| kernel.params.iter().map(|param| (param.size, param.is_float)).collect::<Vec<_>>();
+    assert_eq!(shapes(&Program::parse(&text()).unwrap().kernels()[0]), expected);
 
     let unsupported = text().replace("ld.param.f32 %r1, [real]", "sin.approx.f32 %r1, %r0");
-    assert_eq!(Kernel::declared_in(&unsupported, "gather").unwrap().unwrap().params, expected);
+    assert_eq!(shapes(&Kernel::declared_in(&unsupported, "gather").unwrap().unwrap()), expected);
     assert_eq!(Kernel::declared_in(&unsupported, "scatter"), Ok(None));
 }
 
@@ -72,7 +72,7 @@ fn arguments_must_fit() {
 
 #[test]
 fn dimensions_must_be_within_cudas_limits() {
-    assert_eq!(Launch { grid: [0x7fff_ffff, 65_535, 65_535], block: [4, 4, 64] }.validate(), Ok(()));
+    assert_eq!(Launch::new([0x7fff_ffff, 65_535, 65_535], [4, 4, 64]).validate(), Ok(()));
     let cases = [
         ([0, 1, 1], [1, 1, 1], "the grid's x dimension is 0, but must be between 1 and 2147483647"),
         ([1, 65_536, 1], [1, 1, 1], "the grid's y dimension is 65536, but must be between 1 and 65535"),
@@ -80,7 +80,7 @@ fn dimensions_must_be_within_cudas_limits() {
         ([1, 1, 1], [33, 32, 1], "the block has 1056 threads, but may have at most 1024"),
     ];
     for (grid, block, message) in cases {
-        assert_eq!(simulate("gather", Launch { grid, block }, &mut arguments()).unwrap_err().to_string(), message);
+        assert_eq!(simulate("gather", Launch::new(grid, block), &mut arguments()).unwrap_err().to_string(), message);
     }
 }
 

@@ -25,7 +25,7 @@ fn module(items: &str, body: &str) -> String {
 }
 
 fn block_of(threads: u32) -> Launch {
-    Launch { grid: [1; 3], block: [threads, 1, 1] }
+    Launch::new([1; 3], [threads, 1, 1])
 }
 
 /// Runs the kernel `test` on a buffer of `words` zeros, and gives the buffer and the fault, if any.

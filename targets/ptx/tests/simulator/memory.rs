@@ -63,7 +63,7 @@ fn each_thread_has_its_own_large_local_variable() {
 fn shared_memory_starts_undefined_in_every_block() {
     let body = "mov.u32 %r0, %ctaid.x; mad.wide.u32 %d0, %r0, 4, %out;
                 ld.shared.u32 %r1, [cell]; st.u32 [%d0], %r1; st.shared.u32 [cell], 1;";
-    let shape = Launch { grid: [2, 1, 1], block: [1; 3] };
+    let shape = Launch::new([2, 1, 1], [1; 3]);
     assert_eq!(launch(&module(".shared .u32 cell;", body), shape, 2, Limits::default()), (vec![0xcdcd_cdcd; 2], None));
 }
 

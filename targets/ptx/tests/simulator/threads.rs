@@ -21,8 +21,7 @@ fn special_registers_describe_the_launch() {
         .enumerate()
         .map(|(index, name)| format!("mov.u32 %r0, %{name}; red.max.u32 [%out+{}], %r0;", 4 * index))
         .collect();
-    let (maxima, fault) =
-        launch(&module("", &body), Launch { grid: [5, 6, 7], block: [2, 3, 8] }, 16, Limits::default());
+    let (maxima, fault) = launch(&module("", &body), Launch::new([5, 6, 7], [2, 3, 8]), 16, Limits::default());
     assert_eq!(fault, None);
     assert_eq!(maxima, [1, 2, 7, 2, 3, 8, 4, 5, 6, 5, 6, 7, 31, 1, 0x7fff_ffff, 0xffff_ffff]);
 }
