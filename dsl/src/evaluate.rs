@@ -24,15 +24,11 @@ pub fn sign_extend(value: u128, width: u32) -> i128 {
 }
 
 impl Op {
-    /// Its result for these operands. `None` if it traps, or if they do not determine it.
+    /// Its result for these operands. `None` for an effect or a vector, or if they do not determine it.
     pub fn evaluate(&self, types: &TypeArgs, immediates: &[u64], values: &[u128]) -> Option<u128> {
         let is_scalar = self.value_types().chain([self.result]).all(|term| types.resolve(term).lanes() == 1);
-        let evaluate = |meaning: &Meaning| meaning.evaluate(types, immediates, values).map(|bits| bits.value);
-        let only_computes = is_scalar && self.stores.is_none() && self.does.is_none() && !self.is_convergent;
-        if !only_computes || self.traps.as_ref().is_some_and(|condition| evaluate(condition) != Some(0)) {
-            return None;
-        }
-        evaluate(self.means.as_ref()?)
+        let meaning = self.means.as_ref().filter(|_| is_scalar && !self.is_effect)?;
+        meaning.evaluate(types, immediates, values).map(|bits| bits.value)
     }
 }
 

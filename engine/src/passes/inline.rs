@@ -66,22 +66,18 @@ impl Inliner<'_> {
             let mut current = start;
             let mut insts = std::mem::take(&mut caller.blocks[start].insts).into_iter();
             while let Some(inst) = insts.next() {
-                let id = called(&inst, self.call).filter(|&id| !self.is_recursive[id] && self.sizes[id] > 0);
-                let growth =
-                    id.filter(|id| !first_slots.contains_key(id)).map_or(0, |id| frame_bytes(&self.functions[id]));
-                let facts = |id: usize| {
-                    [
-                        self.sizes[id],
-                        self.call_counts[id],
-                        self.sizes[index],
-                        if growth > 0 { frame + growth } else { 0 },
-                    ]
-                };
-                let is_worth_it = id.map(|id| ask(context, "should_inline", &facts(id), inst.line)).transpose()?;
-                let Some(id) = id.filter(|_| is_worth_it == Some(true)) else {
+                let Some(id) = called(&inst, self.call).filter(|&id| !self.is_recursive[id] && self.sizes[id] > 0)
+                else {
                     caller.blocks[current].insts.push(inst);
                     continue;
                 };
+                let growth = if first_slots.contains_key(&id) { 0 } else { frame_bytes(&self.functions[id]) };
+                let grown_frame = if growth > 0 { frame + growth } else { 0 };
+                let facts = [self.sizes[id], self.call_counts[id], self.sizes[index], grown_frame];
+                if !ask(context, "should_inline", &facts, inst.line)? {
+                    caller.blocks[current].insts.push(inst);
+                    continue;
+                }
                 let callee = &mut self.functions[id];
                 let first_slot = *first_slots.entry(id).or_insert_with(|| {
                     caller.slots.extend(&callee.slots);
@@ -92,8 +88,9 @@ impl Inliner<'_> {
                     ..Block::default()
                 };
                 current = splice(&mut caller, current, inst, rest, (callee, first_slot as u64), context.rules);
-                (frame, self.sizes[index], self.calls_left[id]) =
-                    (frame + growth, self.sizes[index] + self.sizes[id], self.calls_left[id] - 1);
+                frame += growth;
+                self.sizes[index] += self.sizes[id];
+                self.calls_left[id] -= 1;
                 // Nothing calls it any more, and a long chain of calls would otherwise keep every stage of its growth.
                 if self.calls_left[id] == 0 && callee.linkage == Linkage::Internal {
                     (callee.blocks, callee.types) = Default::default();
