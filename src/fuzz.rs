@@ -16,17 +16,21 @@ use proptest::strategy::{BoxedStrategy, Strategy, ValueTree};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use crate::compiler::Compiler;
+use crate::device::Device;
 use crate::inspect::RuleName;
 use crate::testing::{Outcome, Subject, TestFile};
 use settings::Settings;
 
 const MAX_SHRINK_STEPS: usize = 4000;
+/// Each of them waits for the driver's compiler.
+const MAX_SHRINK_STEPS_ON_GPU: usize = 400;
 
 /// Tests a compiler on random programs, each of which is a function of its seed. An odd seed gives a kernel.
 ///
 /// Make one for each thread.
 pub struct Fuzzer {
     compiler: Compiler,
+    device: Device,
     functions: BoxedStrategy<Test>,
     kernels: BoxedStrategy<Test>,
 }
@@ -81,9 +85,15 @@ impl Fuzzer {
         let patterns = [(5, patterns(false)), (12, patterns(true))];
         Self {
             compiler: compiler.clone(),
+            device: Device::Simulator,
             functions: programs_with(&patterns).prop_map(|program| program.test_file().ok()).boxed(),
             kernels: kernels_with(&patterns).prop_map(|kernel| kernel.test_file().ok()).boxed(),
         }
+    }
+
+    /// The same fuzzer, whose programs run on this device. A GPU also puts the driver's compiler to the test.
+    pub fn on(self, device: Device) -> Self {
+        Self { device, ..self }
     }
 
     fn draw(&self, seed: u64) -> Option<(Box<dyn ValueTree<Value = Test>>, Settings)> {
@@ -122,13 +132,13 @@ impl Fuzzer {
             let rules = ids.into_iter().map(|id| self.compiler.rules.set.rule(id));
             applied.extend(rules.filter(|rule| rule.is_user).map(|rule| rule.name.clone()));
         };
-        match check(&self.compiler, test) {
+        match check(&self.device, &self.compiler, test) {
             Checked::Passed(ids) => note(ids),
             Checked::Refused(Outcome::Skipped(_)) => return Err(()),
             Checked::Refused(_) | Checked::Failed(..) => return Ok(Some(Settings::default())),
         }
         loop {
-            match check(&settings.apply(&self.compiler), test) {
+            match check(&self.device, &settings.apply(&self.compiler), test) {
                 Checked::Passed(ids) => {
                     note(ids);
                     return Ok(None);
@@ -153,10 +163,11 @@ impl Fuzzer {
         let mut test = tree.current()?;
         let mut settings = self.failing_settings(&test, settings, &mut BTreeSet::new()).ok()??;
         let compiler = settings.apply(&self.compiler);
-        let kind = std::mem::discriminant(&check(&compiler, &test));
-        let fails = |compiler: &Compiler, test: &str| std::mem::discriminant(&check(compiler, test)) == kind;
+        let kind = std::mem::discriminant(&check(&self.device, &compiler, &test));
+        let fails =
+            |compiler: &Compiler, test: &str| std::mem::discriminant(&check(&self.device, compiler, test)) == kind;
         let mut has_next = tree.simplify();
-        for _ in 0..MAX_SHRINK_STEPS {
+        for _ in 0..if matches!(self.device, Device::Simulator) { MAX_SHRINK_STEPS } else { MAX_SHRINK_STEPS_ON_GPU } {
             match has_next.then(|| tree.current()) {
                 Some(Some(smaller)) if smaller == test || fails(&compiler, &smaller) => {
                     (test, has_next) = (smaller, tree.simplify())
@@ -168,7 +179,7 @@ impl Fuzzer {
         settings.shrink(|fewer| fails(&fewer.apply(&self.compiler), &test));
 
         let (compiler, rules) = (settings.apply(&self.compiler), &self.compiler.rules.set);
-        let (line, fault, applied) = match check(&compiler, &test) {
+        let (line, fault, applied) = match check(&self.device, &compiler, &test) {
             Checked::Failed(line, fault, applied) => (line, fault, applied),
             Checked::Refused(Outcome::Failed(fault) | Outcome::Skipped(fault)) => {
                 (0, fault, rules.rule_ids().collect())
@@ -177,7 +188,7 @@ impl Fuzzer {
         };
         let lines = (1..).zip(test.lines()).filter(|&(number, text)| line == 0 || number == line || !is_claim(text));
         let test: String = lines.flat_map(|(_, text)| [text, "\n"]).collect();
-        let culprits = blame(&compiler, &test, applied, line > 0);
+        let culprits = blame(&self.device, &compiler, &test, applied, line > 0);
         Some(Finding {
             fault,
             test,
@@ -192,13 +203,13 @@ fn is_claim(line: &str) -> bool {
     line.starts_with("; run:") || line.starts_with("; launch:")
 }
 
-fn check(compiler: &Compiler, test: &str) -> Checked {
+fn check(device: &Device, compiler: &Compiler, test: &str) -> Checked {
     let attempt = || {
         let file = TestFile::read(&Source::new("fuzz.clif", test), compiler)
             .map_err(|error| Outcome::Failed(error.to_string()))?;
         let headings = file.headings();
         let (module, root) = file.isolate(headings.len() - 1, compiler)?;
-        let subject = Subject::compile(module, root, compiler)?;
+        let subject = Subject::compile(module, root, compiler)?.on(device)?;
         for expectation in isleta_clif::expectations(test, &headings) {
             let (_, claim): (_, Claim) = expectation.claim?;
             if let Err(Outcome::Failed(fault) | Outcome::Skipped(fault)) = subject.run(&claim) {
@@ -213,12 +224,18 @@ fn check(compiler: &Compiler, test: &str) -> Checked {
 }
 
 /// Best is a rule that the verifier refutes, and without which the test passes. `has_run` says that the code was wrong.
-fn blame(compiler: &Compiler, test: &str, applied: Vec<RuleId>, has_run: bool) -> Vec<(RuleName, Option<String>)> {
+fn blame(
+    device: &Device,
+    compiler: &Compiler,
+    test: &str,
+    applied: Vec<RuleId>,
+    has_run: bool,
+) -> Vec<(RuleName, Option<String>)> {
     let rules = &*compiler.rules.set;
     let cures = |&id: &RuleId| {
         let mut without = compiler.clone();
         Arc::make_mut(&mut without.rules.set).set_enabled(id, false);
-        matches!(check(&without, test), Checked::Passed(_))
+        matches!(check(device, &without, test), Checked::Passed(_))
     };
     let refuted = |ids: &[RuleId]| -> Vec<_> {
         let refute = |&id: &RuleId| match verify_rule(rules, rules.phase_of(id)?, id, None) {

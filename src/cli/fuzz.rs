@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use indicatif::ProgressBar;
-use isleta::{Agreement, Compiler, Finding, Fuzzer};
+use isleta::{Agreement, Compiler, Device, Finding, Fuzzer};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
@@ -28,6 +28,9 @@ pub struct Options {
     /// The folder for the tests that show a mismatch
     #[arg(long, value_name = "DIR", default_value = "fuzz-findings")]
     out: PathBuf,
+    /// Run on the first GPU instead of the simulator
+    #[arg(long)]
+    gpu: bool,
     #[command(flatten)]
     compiler: CompilerOptions,
 }
@@ -37,15 +40,16 @@ thread_local! {
     static FUZZER: RefCell<Option<(usize, Fuzzer)>> = const { RefCell::new(None) };
 }
 
-fn with_fuzzer<T>(compiler: &Compiler, mismatches: usize, work: impl FnOnce(&Fuzzer) -> T) -> T {
+fn with_fuzzer<T>(compiler: &Compiler, device: &Device, mismatches: usize, work: impl FnOnce(&Fuzzer) -> T) -> T {
     FUZZER.with_borrow_mut(|cached| {
         cached.take_if(|(made_at, _)| *made_at != mismatches);
-        work(&cached.get_or_insert_with(|| (mismatches, Fuzzer::new(compiler))).1)
+        work(&cached.get_or_insert_with(|| (mismatches, Fuzzer::new(compiler).on(device.clone()))).1)
     })
 }
 
 pub fn fuzz(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
     let mut rules = options.compiler.rules.load(&[], reporter)?;
+    let device = if options.gpu { Device::first_gpu().map_err(|error| error.to_string())? } else { Device::Simulator };
     let (progress, mut findings) = (ProgressBar::new(options.programs), Vec::new());
     let (mut tried, mut skipped, mut can_go_on) = (0, 0, true);
     let mut applied = BTreeSet::new();
@@ -55,7 +59,7 @@ pub fn fuzz(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
             (tried..options.programs).take(BATCH as usize).map(|index| options.seed.wrapping_add(index)).collect();
         let trial = |&seed: &u64| {
             let mut names = BTreeSet::new();
-            (with_fuzzer(&compiler, found, |fuzzer| fuzzer.trial_noting(seed, &mut names)), names)
+            (with_fuzzer(&compiler, &device, found, |fuzzer| fuzzer.trial_noting(seed, &mut names)), names)
         };
         let trials: Vec<_> = seeds.par_iter().map(trial).collect();
         for (seed, (trial, names)) in seeds.into_iter().zip(trials) {
@@ -64,7 +68,7 @@ pub fn fuzz(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
             if trial != Agreement::Differed {
                 continue;
             }
-            let finding = with_fuzzer(&compiler, found, |fuzzer| fuzzer.investigate(seed));
+            let finding = with_fuzzer(&compiler, &device, found, |fuzzer| fuzzer.investigate(seed));
             let finding = finding.ok_or_else(|| format!("the mismatch of seed {seed} does not repeat"))?;
             let entry = progress.suspend(|| report(options, seed, &finding, reporter))?;
             findings.push(entry);
@@ -107,6 +111,7 @@ fn report(options: &Options, seed: u64, finding: &Finding, reporter: &mut Report
         _ = write!(replay, " --rules {}", path(file));
     }
     given.disable.iter().chain(&finding.disabled).for_each(|rule| _ = write!(replay, " --disable {}", quoted(rule)));
+    replay += if options.gpu { " --gpu" } else { "" };
     replay += if given.no_builtins { " --no-builtins" } else { "" };
 
     files::create_folder(&options.out)?;

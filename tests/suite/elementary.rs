@@ -2,9 +2,9 @@
 //!
 //! `ISLETA_SAMPLES` gives more inputs than the usual 65,536 of each kind.
 
-use isleta::{Compiler, Device, Launch};
+use isleta::{Compiler, Launch};
 
-use crate::support::clif;
+use crate::support::{clif, device};
 
 const THREADS: usize = 256;
 const SPECIAL: [f32; 16] = {
@@ -75,7 +75,7 @@ fn compute(name: &str, inputs: &[(f32, f32)]) -> Vec<f32> {
     let blocks = inputs.len().div_ceil(THREADS);
     let mut cells: Vec<_> = inputs.iter().flat_map(|&(x, y)| [x, y]).collect();
     cells.resize(2 * blocks * THREADS, 0.0);
-    let mut executable = Compiler::new().compile(&clif(&text)).unwrap().load(&Device::Simulator).unwrap();
+    let mut executable = Compiler::new().compile(&clif(&text)).unwrap().load(&device()).unwrap();
     let launch = Launch::new([blocks as u32, 1, 1], [THREADS as u32, 1, 1]);
     executable.launch("map", &launch, [(&mut cells).into()]).unwrap();
     cells.into_iter().step_by(2).collect()

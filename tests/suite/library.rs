@@ -5,7 +5,7 @@ use std::process::Command;
 use isleta::{Compiler, Device, Executable, FaultKind, GpuError, Launch, LaunchError, Ptx, RunError, Source};
 
 use crate::shell::{folder, succeeds};
-use crate::support::{clif, has_tool, plain_compiler, read};
+use crate::support::{clif, device, has_tool, plain_compiler, read};
 
 /// `cells[thread] = 100 / cells[thread]` in a device function, and then a barrier if the flag is set.
 const DIVIDE: &str = "; gpu: kernel %divide(ptr, i32)
@@ -37,7 +37,7 @@ block2:
 const THREE: Launch = Launch::new([1; 3], [3, 1, 1]);
 
 fn load(compiler: &Compiler, text: &str) -> Executable {
-    compiler.compile(&clif(text)).unwrap().load(&Device::Simulator).unwrap()
+    compiler.compile(&clif(text)).unwrap().load(&device()).unwrap()
 }
 
 fn trap(ended: Result<(), RunError>) -> (Option<String>, Option<u32>) {
@@ -68,8 +68,30 @@ fn a_trap_ends_only_its_thread_and_comes_back() {
         run(&mut [1; 3], 0).unwrap();
         assert_eq!(trap(run(&mut [1; 3], 1)), (Some("user7".into()), Some(22)));
         // The others then miss the thread at the barrier, but the trap is the cause.
-        assert_eq!(trap(run(&mut cells, 1)), (Some("int_divz".into()), Some(5)));
+        if matches!(device(), Device::Simulator) {
+            assert_eq!(trap(run(&mut cells, 1)), (Some("int_divz".into()), Some(5)));
+        }
     }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_context_of_the_caller_outlives_a_trap_and_a_refusal() {
+    let stream = isleta::cudarc::driver::CudaContext::new(0).unwrap().new_stream().unwrap();
+    let device = Device::Gpu(stream.clone());
+    let mut divide = Compiler::new().compile(&clif(DIVIDE)).unwrap().load(&device).unwrap();
+    let mut cells = stream.clone_htod(&[2u8, 0, 5]).unwrap();
+    let ended = divide.launch("divide", &THREE, [(&mut cells).into(), 0.into()]);
+    assert_eq!(trap(ended), (Some("int_divz".into()), Some(5)));
+    assert_eq!(stream.clone_dtoh(&cells).unwrap(), [50, 0, 20]);
+
+    let nonsense = Ptx::from_text(".version 8.0 .target sm_75 .address_size 64 .entry k() { ponder.u32; }");
+    let error = nonsense.load(&device).unwrap_err();
+    assert!(matches!(&error, RunError::Gpu(GpuError::Rejected { log, .. }) if log.contains("ponder")), "{error}");
+
+    stream.memcpy_htod(&[1u8, 4, 30], &mut cells).unwrap();
+    divide.launch("divide", &THREE.with_shared_bytes(60_000), [(&mut cells).into(), 0.into()]).unwrap();
+    assert_eq!(stream.clone_dtoh(&cells).unwrap(), [100, 25, 3]);
 }
 
 #[test]
@@ -79,7 +101,7 @@ fn traps_are_recorded_in_any_ptx() {
         .visible .entry k(.param .u32 n) { .reg .b32 trap; .reg .pred p; // trap;
         ld.param.u32 trap, [n]; setp.eq.u32 p, 0, trap; @!p trap ; }",
     );
-    let mut executable = ptx.load(&Device::Simulator).unwrap();
+    let mut executable = ptx.load(&device()).unwrap();
     executable.launch("k", &THREE, [0.into()]).unwrap();
     assert_eq!(trap(executable.launch("k", &THREE, [1.into()])), (None, None));
 }
@@ -116,7 +138,8 @@ fn a_wrong_indirect_call_is_a_fault() {
         function %k(i64) {\nfn0 = %f(i64)\nsig9 = ()\nblock0(v0: i64):\nv1 = func_addr.i64 fn0\nv2 = iadd v0, v1
         call_indirect sig9, v2()\nreturn\n}";
     for (offset, expected) in [(0u64, Some("f")), (1, None)] {
-        let ended = load(&Compiler::new(), text).launch("k", &THREE, [offset.into()]);
+        let ptx = Compiler::new().compile(&clif(text)).unwrap();
+        let ended = ptx.load(&Device::Simulator).unwrap().launch("k", &THREE, [offset.into()]);
         let Err(RunError::Launch(LaunchError::Fault(fault))) = ended else { panic!("{ended:?}") };
         assert!(matches!(&fault.kind, FaultKind::IndirectCall { name, .. } if name.as_deref() == expected), "{fault}");
     }

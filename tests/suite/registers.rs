@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use isleta::{Compiler, Device, Launch, Source};
+use isleta::{Compiler, Launch, Source};
 use isleta_dsl::{RuleSet, Type};
 use isleta_engine::ir::{self, Function, Value};
 
@@ -129,7 +129,7 @@ fn without_recomputing() -> Compiler {
 fn assert_agrees(compiler: &Compiler, text: &str) {
     let run = |compiler: &Compiler| {
         let (mut input, mut output): (Vec<_>, _) = ((0..HELD).map(|index| 2 * index * index + 1).collect(), vec![0u32]);
-        let mut executable = compiler.compile(&clif(text)).unwrap().load(&Device::Simulator).unwrap();
+        let mut executable = compiler.compile(&clif(text)).unwrap().load(&crate::support::device()).unwrap();
         executable
             .launch("k", &Launch::SINGLE_THREAD, [(&mut input).into(), (&mut output).into(), 12u32.into()])
             .unwrap();

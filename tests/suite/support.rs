@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
-use isleta::{Compiler, Outcome, Rules, Source, TestReport};
+use isleta::{Compiler, Device, Outcome, Rules, Source, TestReport};
 use proptest::test_runner::{Config, RngSeed};
 
 /// The files below a folder, in a fixed order.
@@ -53,9 +53,14 @@ pub fn ptx(compiler: &Compiler, text: &str) -> String {
     compiler.compile(&clif(text)).unwrap_or_else(|error| panic!("{error}")).text().to_owned()
 }
 
+/// The simulator, or with `ISLETA_GPU` set the first GPU.
+pub fn device() -> Device {
+    if std::env::var_os("ISLETA_GPU").is_some() { Device::first_gpu().unwrap() } else { Device::Simulator }
+}
+
 /// Insists that the file makes claims, and that all of them hold.
 pub fn assert_passes(compiler: &Compiler, source: &Source) -> TestReport {
-    let report = compiler.test(source).unwrap_or_else(|error| panic!("{error}"));
+    let report = compiler.test_on(source, &device()).unwrap_or_else(|error| panic!("{error}"));
     assert!(!report.checks.is_empty(), "{} claims nothing", source.name());
     for check in &report.checks {
         assert_eq!(check.outcome, Outcome::Passed, "{}:{}", source.name(), check.line);
