@@ -11,6 +11,7 @@ mod npy;
 mod questions;
 mod report;
 mod run;
+mod terms;
 mod test;
 mod verify;
 
@@ -18,7 +19,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use isleta::{Arch, Compiler, Rules};
+use isleta::{Arch, Compiler, Diagnostic, Rules};
 use serde_json::json;
 
 use report::{Failure, Reporter};
@@ -56,6 +57,8 @@ enum Command {
     Coverage(questions::CoverageOptions),
     /// Compare the declared meanings of PTX operations with the simulator or a GPU
     Conform(conform::Options),
+    /// Print the cheapest term that equals one of your own language, or the rules that join two
+    Rewrite(terms::Options),
     /// Check rule files: syntax, types and lints
     Check {
         /// The rule files
@@ -121,9 +124,25 @@ impl RuleOptions {
 }
 
 impl CompilerOptions {
+    fn compiling_rules(&self, reporter: &mut Reporter) -> Result<Rules, Failure> {
+        let rules = self.rules.load(&[], reporter)?;
+        if rules.declare_terms() {
+            let error = Diagnostic::error("these rules declare a term language, and compile nothing");
+            return Err(error
+                .with_help("`rewrite`, `explain`, `why-not`, `profile`, `test` and `verify` take them")
+                .into());
+        }
+        Ok(rules)
+    }
+
     fn compiler(&self, reporter: &mut Reporter) -> Result<Compiler, Failure> {
-        let compiler = Compiler::with_rules(self.rules.load(&[], reporter)?).for_arch(self.arch);
-        Ok(self.max_registers.into_iter().fold(compiler, Compiler::with_max_registers))
+        self.compiling_rules(reporter).map(|rules| self.compiler_of(rules))
+    }
+
+    fn compiler_of(&self, rules: Rules) -> Compiler {
+        self.max_registers
+            .into_iter()
+            .fold(Compiler::with_rules(rules).for_arch(self.arch), Compiler::with_max_registers)
     }
 
     /// Writes what was made of `input` to a file, or with `-` as the result, which JSON calls `kind`.
@@ -160,6 +179,7 @@ pub fn main() -> ExitCode {
         Command::Profile(options) => questions::profile(options, &mut reporter),
         Command::Coverage(options) => questions::coverage(options, &mut reporter),
         Command::Conform(options) => conform::conform(options, &mut reporter),
+        Command::Rewrite(options) => terms::rewrite(options, &mut reporter),
         Command::Check { files, rules } => rules.load(files, &mut reporter).map(|rules| {
             let (count, warnings) = (rules.names().count(), rules.warnings().len());
             reporter.result(

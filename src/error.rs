@@ -50,6 +50,12 @@ impl Error {
     }
 }
 
+impl From<isleta_terms::Error> for Error {
+    fn from(error: isleta_terms::Error) -> Self {
+        Self::new(ErrorKind::Invalid, error.diagnostics().to_vec())
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.diagnostics.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n\n"))

@@ -21,6 +21,7 @@
 //!
 //! A program that builds CLIF in memory uses a [`Module`] instead of text, and one that needs aggregates or typed
 //! pointers uses the [`builder`]. [`Rules`] adds rule files.
+//! [`terms`] rewrites terms of a language of your own.
 //! [`Device::Gpu`] launches through cudarc instead; that has not been tried on a physical GPU.
 
 mod arg;
@@ -52,6 +53,7 @@ pub use isleta_engine::ir::Pointer;
 pub use isleta_ptx::cuda::GpuError;
 pub use isleta_ptx::sim::{Fault, FaultKind, Kernel, LaunchError, Limits, Parameter};
 pub use isleta_ptx::{Arch, Argument, Launch, Trap, UnknownArch};
+pub use isleta_terms as terms;
 pub use isleta_verify::{Counterexample, Solver, Verdict};
 pub use module::{Module, Param};
 pub use ptx::{Ptx, RunError};

@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use isleta_dsl::{Diagnostic, Rule, RuleId, RuleSet, Source};
 use isleta_ptx::{Arch, ROLES};
+use isleta_terms::Rewriter;
 
 use crate::error::{Error, ErrorKind};
 
@@ -87,6 +88,16 @@ impl Rules {
     pub(crate) fn source_of(&self, rule: &Rule) -> Option<Source> {
         let files = if rule.is_user { self.user_files.to_vec() } else { builtin_sources() };
         files.into_iter().find(|file| file.name() == rule.file)
+    }
+
+    /// Whether the files declare a term language. They then stand alone, and compile nothing.
+    pub fn declare_terms(&self) -> bool {
+        self.set.language().is_some()
+    }
+
+    /// What rewrites the terms of their language. Fails if they declare none.
+    pub fn rewriter(&self) -> Result<Rewriter, Error> {
+        Ok(Rewriter::of(self.set.clone())?)
     }
 
     /// What was odd about the files, though not wrong.

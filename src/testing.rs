@@ -4,6 +4,7 @@ mod launch;
 mod replay;
 mod snapshot;
 mod subject;
+mod terms;
 
 use std::collections::BTreeSet;
 
@@ -111,7 +112,8 @@ impl TestFile {
 }
 
 impl Compiler {
-    /// Checks the claims in a file of CLIF or IR text. Fails if the file cannot be read.
+    /// Checks the claims in a file of CLIF or IR text, or of terms if the rules declare those.
+    /// Fails if the file cannot be read.
     ///
     /// Snapshots are read from the folder `snapshots` beside the file that `source` is named after. None is written.
     pub fn test(&self, source: &Source) -> Result<TestReport, Error> {
@@ -120,6 +122,9 @@ impl Compiler {
 
     /// The same, with the launches on this device.
     pub fn test_on(&self, source: &Source, device: &Device) -> Result<TestReport, Error> {
+        if self.rules.declare_terms() {
+            return terms::test(&self.rules, source);
+        }
         let file = TestFile::read(source, self)?;
         let mut report = TestReport::default();
         let mut current = None;

@@ -5,6 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::diagnostic::{Checked, Problem, Span, suggestion};
 use crate::isle_forms::{self, declared_name, pos};
+use crate::language::Language;
 use crate::op::{Entity, ImmediateKind, Op, OpId};
 use crate::op_form::{self, TypeNames};
 use crate::primitive::{self, IntegerType, Primitive, Pure};
@@ -13,8 +14,25 @@ use crate::shadow::as_written;
 use crate::syntax::Sexp;
 use crate::types::Type;
 
-const FORMS: [&str; 12] =
-    ["type", "typeset", "flags", "op", "cost", "phase", "decl", "extern", "extractor", "convert", "rule", "family"];
+const FORMS: &[&str] = &[
+    "type",
+    "typeset",
+    "flags",
+    "op",
+    "cost",
+    "phase",
+    "decl",
+    "extern",
+    "extractor",
+    "convert",
+    "rule",
+    "equation",
+    "family",
+    "sort",
+    "attribute",
+    "term",
+    "schedule",
+];
 /// ISLE's forms for Cranelift's own verifier. They say nothing about rewriting.
 const IGNORED_FORMS: [&str; 7] = ["spec", "macro", "model", "state", "form", "instantiate", "attr"];
 
@@ -32,7 +50,9 @@ pub(crate) struct Declarations {
     pub constants: FxHashMap<String, Word>,
     /// A declaration is broken, so that checking its uses would only repeat the error.
     pub is_incomplete: bool,
-    names: TypeNames,
+    pub names: TypeNames,
+    /// It has no sort unless the files declare a term language.
+    pub language: Language,
 }
 
 pub(crate) enum Provider {
@@ -63,9 +83,10 @@ impl Declarations {
         }
         // Operations need all types, and costs all operations, wherever those stand.
         let stage = |form: &&Sexp| match form.as_form() {
-            Some(("type" | "typeset" | "flags", _)) => 0,
-            Some(("cost", _)) => 2,
-            _ => 1,
+            Some(("type" | "typeset" | "flags" | "sort", _)) => 0,
+            Some(("attribute", _)) => 1,
+            Some(("cost" | "schedule", _)) => 3,
+            _ => 2,
         };
         let mut staged: Vec<_> = forms.iter().collect();
         staged.sort_by_key(stage);
@@ -82,6 +103,9 @@ impl Declarations {
             }
         }
         this.provide_on_demand(forms);
+        if this.is_language() {
+            this.settle_language();
+        }
         this
     }
 
@@ -93,7 +117,14 @@ impl Declarations {
             "type" => self.add_type(isle_forms::type_form(form, items)?),
             "typeset" => self.add_typeset(form, items)?,
             "flags" => self.add_flags(form, items)?,
+            "op" if self.is_language() => {
+                return Err(form.head_span().error("a term language has no `op`", "declare it with `term`"));
+            }
             "op" => self.add_op(form, items)?,
+            "sort" => self.add_sort(form, items)?,
+            "attribute" => self.add_attribute(form, items)?,
+            "term" => self.add_term(form, items)?,
+            "schedule" => self.add_schedule(form, items)?,
             "cost" => self.set_cost(form, items)?,
             "phase" => self.add_phase(form, items)?,
             "decl" => self.defs.push(isle_forms::decl_form(form, items)?),
@@ -103,7 +134,8 @@ impl Declarations {
             "rule" => self.rules.push(RuleForm { ast: isle_forms::rule_form(form, items)?, span: form.span }),
             _ if IGNORED_FORMS.contains(&keyword) => {}
             _ => {
-                let help = suggestion(keyword, FORMS).unwrap_or_else(|| format!("the forms are {}", FORMS.join(", ")));
+                let help = suggestion(keyword, FORMS.iter().copied())
+                    .unwrap_or_else(|| format!("the forms are {}", FORMS.join(", ")));
                 return Err(form.head_span().error(format!("unknown form `{keyword}`"), help));
             }
         }
@@ -190,6 +222,9 @@ impl Declarations {
         };
         for clause in clauses {
             match clause.as_form().map(|(keyword, items)| (as_written(keyword), items)) {
+                Some(("after" | "saturate" | "required", _)) if self.is_language() => {
+                    return Err(clause.span.error("a term language has no such clause", "say it in the `schedule`"));
+                }
                 Some(("after", [other])) => phase.after = Some((declared_name(other)?, other.span)),
                 Some(("saturate", [])) if !phase.is_required => phase.saturates = true,
                 Some(("required", [])) if !phase.saturates => phase.is_required = true,
@@ -197,7 +232,12 @@ impl Declarations {
                 _ => return Err(malformed()),
             }
         }
-        self.provide(&phase.name, name.span, &["Value", "Value"], Provider::Phase);
+        for (index, sort) in self.language.sorts.clone().iter().enumerate() {
+            self.provide(&self.term_at_sort(&phase.name, index), name.span, &[&sort.name, &sort.name], Provider::Phase);
+        }
+        if !self.is_language() {
+            self.provide(&phase.name, name.span, &["Value", "Value"], Provider::Phase);
+        }
         self.phases.push(phase);
         Ok(())
     }
@@ -221,7 +261,7 @@ impl Declarations {
     }
 
     /// Declares a term to cranelift-isle. The result's type comes last.
-    fn provide(&mut self, name: &str, span: Span, types: &[&str], provider: Provider) {
+    pub fn provide(&mut self, name: &str, span: Span, types: &[&str], provider: Provider) {
         let pos = pos(span);
         let ident = |name: &str| Ident(name.to_owned(), pos);
         let (constructs, extracts) = match provider {

@@ -1,4 +1,5 @@
-//! `(family ...)`: forms that are written once and stand for one copy for each member.
+//! Forms that are written once and stand for several: a `family` for one copy for each member, and an `equation` for a
+//! rule in each direction.
 
 use crate::diagnostic::{Checked, Problem};
 use crate::syntax::{Sexp, SexpKind};
@@ -21,11 +22,14 @@ fn expand_form(mut form: Sexp, suffix: &str, expanded: &mut Vec<Sexp>) -> Checke
     let Some(("family", items)) = form.as_form() else {
         if let SexpKind::List(items) = &mut form.kind
             && let [keyword, Sexp { kind: SexpKind::Symbol(name), .. }, ..] = items.as_mut_slice()
-            && keyword.as_symbol() == Some("rule")
+            && matches!(keyword.as_symbol(), Some("rule" | "equation"))
         {
             name.push_str(suffix);
         }
-        expanded.push(form);
+        match form.as_form() {
+            Some(("equation", _)) => expanded.extend(both_directions(&form)?),
+            _ => expanded.push(form),
+        }
         return Ok(());
     };
     let [names, rows, body @ ..] = items else { return Err(form.malformed(USAGE)) };
@@ -54,6 +58,21 @@ fn expand_form(mut form: Sexp, suffix: &str, expanded: &mut Vec<Sexp>) -> Checke
         }
     }
     Ok(())
+}
+
+/// The rules `NAME.forward` and `NAME.backward`.
+fn both_directions(form: &Sexp) -> Checked<[Sexp; 2]> {
+    let malformed = || form.malformed("(equation NAME (PHASE LEFT) (if-let PATTERN EXPR)... RIGHT)");
+    let [keyword, name, root, guards @ .., right] = form.list()? else { return Err(malformed()) };
+    let (Some(text), Some([phase, left])) = (name.as_symbol(), root.as_list()) else { return Err(malformed()) };
+    Ok([("forward", left, right), ("backward", right, left)].map(|(direction, from, to)| {
+        let head = [
+            Sexp { kind: SexpKind::Symbol("rule".into()), span: keyword.span },
+            Sexp { kind: SexpKind::Symbol(format!("{text}.{direction}")), span: name.span },
+            Sexp { kind: SexpKind::List(vec![phase.clone(), from.clone()]), span: root.span },
+        ];
+        Sexp { kind: SexpKind::List([&head[..], guards, std::slice::from_ref(to)].concat()), span: form.span }
+    }))
 }
 
 /// Leaves the keywords of forms alone, so that a column may be called `op`.

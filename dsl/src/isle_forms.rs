@@ -23,6 +23,14 @@ fn ident(sexp: &Sexp) -> Checked<Ident> {
     Ok(Ident(name.to_owned(), pos(sexp.span)))
 }
 
+/// The name of a term, which may also be made of signs, as `+` and `<=` are.
+pub(crate) fn term_name(sexp: &Sexp) -> Checked<Ident> {
+    match sexp.symbol()? {
+        name if name.chars().all(|c| "+-*/%^<>=!&|~".contains(c)) => Ok(Ident(name.to_owned(), pos(sexp.span))),
+        _ => ident(sexp),
+    }
+}
+
 /// The name of something that is being declared.
 pub(crate) fn declared_name(sexp: &Sexp) -> Checked<String> {
     ident(sexp).map(|ident| ident.0)
@@ -187,7 +195,7 @@ fn pattern(sexp: &Sexp) -> Checked<Pattern> {
             let args = std::iter::from_fn(|| next_pattern(&mut rest, 0).transpose()).collect::<Checked<_>>()?;
             match items[0].as_symbol() {
                 Some("and") => Pattern::And { subpats: args, pos },
-                _ => Pattern::Term { sym: ident(&items[0])?, args, pos },
+                _ => Pattern::Term { sym: term_name(&items[0])?, args, pos },
             }
         }
         _ => return Err(sexp.span.error("expected a pattern", "write a variable, `_`, a constant or `(TERM ...)`")),
@@ -209,7 +217,7 @@ fn expr(sexp: &Sexp) -> Checked<Expr> {
         }
         (_, Some(("let", _))) => return Err(sexp.malformed("(let ((NAME TYPE EXPR)...) EXPR)")),
         (SexpKind::List(items), Some((_, args))) => {
-            Expr::Term { sym: ident(&items[0])?, args: args.iter().map(expr).collect::<Checked<_>>()?, pos }
+            Expr::Term { sym: term_name(&items[0])?, args: args.iter().map(expr).collect::<Checked<_>>()?, pos }
         }
         _ => return Err(sexp.span.error("expected an expression", "write a variable, a constant or `(TERM ...)`")),
     })

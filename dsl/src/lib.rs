@@ -11,6 +11,7 @@ mod family;
 mod half;
 mod isle_check;
 mod isle_forms;
+pub mod language;
 mod layout;
 mod load;
 mod match_tree;
@@ -38,5 +39,6 @@ pub use op::{Entity, ImmediateKind, Op, OpId, Operand, OperandKind, Trap, TypeAr
 pub use primitive::{Arithmetic, GraphPrimitive, IntegerType, MemoryPrimitive, Primitive, Pure};
 pub use rule::{Expr, HelperId, Register, Rule, RuleId, Step, Word};
 pub use rule_set::{Helper, Phase, RuleSet, names_rule};
+pub use syntax::parse_number;
 pub use template::{Piece, Template};
 pub use types::{Lane, Space, Type, TypeKind};

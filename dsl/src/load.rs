@@ -28,10 +28,12 @@ pub struct Loaded {
     pub warnings: Vec<Diagnostic>,
 }
 
-/// Checks and compiles rule files. Names in `user` shadow those in `builtin`.
+/// Checks and compiles rule files. Names in `user` shadow those in `builtin`. A term language stands alone, so
+/// `builtin` is left out if a user's file declares a sort.
 ///
 /// On failure it gives all errors that it can find, with the warnings among them.
 pub fn load(builtin: &[Source], user: &[Source]) -> Result<Loaded, Vec<Diagnostic>> {
+    let builtin = if user.iter().any(declares_a_sort) { &[] } else { builtin };
     // The order in which a user names files must not show in the output.
     let mut user: Vec<_> = user.iter().collect();
     user.sort_by_key(|source| (source.name(), source.text()));
@@ -50,6 +52,11 @@ pub fn load(builtin: &[Source], user: &[Source]) -> Result<Loaded, Vec<Diagnosti
         Some(rules) if !has_errors => Ok(Loaded { rules, warnings: diagnostics }),
         _ => Err(diagnostics),
     }
+}
+
+fn declares_a_sort(source: &Source) -> bool {
+    let forms = || family::expand(syntax::parse(0, source.text(), &mut Vec::new()), &mut Vec::new());
+    source.text().contains("sort") && forms().iter().any(|form| matches!(form.as_form(), Some(("sort", _))))
 }
 
 struct Loader<'a> {
@@ -77,10 +84,14 @@ impl Loader<'_> {
         }
         self.settle_rule_names(&mut declared.rules);
         self.check_phases(&declared);
-        self.check_externs(&declared);
+        if !declared.is_language() {
+            self.check_externs(&declared);
+        }
         let resolved = isle_check::check(&mut declared, self.sources, self.builtin_files, &mut self.problems)?;
         let (rules, spans) = self.compile(declared, &resolved);
-        self.check_types(&rules, &spans);
+        if rules.language.is_none() {
+            self.check_types(&rules, &spans);
+        }
         Some(rules)
     }
 
@@ -154,7 +165,7 @@ impl Loader<'_> {
     }
 
     /// The rule set, and where each of its rules is named.
-    fn compile(&mut self, declared: Declarations, resolved: &Resolved) -> (RuleSet, Vec<Span>) {
+    fn compile(&mut self, mut declared: Declarations, resolved: &Resolved) -> (RuleSet, Vec<Span>) {
         let term_name = |term: TermId| &resolved.types.syms[resolved.terms.terms[term.index()].name.index()];
         let empty = |name: &str| Helper {
             name: name.into(),
@@ -189,13 +200,15 @@ impl Loader<'_> {
         }));
         set.phases.sort_by(|a, b| a.term.name.cmp(&b.term.name));
 
-        let mut spans = Vec::new();
+        let (mut spans, mut rule_sorts) = (Vec::new(), Vec::new());
         let translator = Translator { declared: &declared, resolved, sources: self.sources, helpers: &helpers };
         for (id, Translated { rule, term, span }) in (0..).map(RuleId).zip(self.translate(&translator)) {
+            let (name, sort) = term_name(term).split_once(' ').unwrap_or((term_name(term), ""));
+            rule_sorts.push(declared.language.find_sort(sort).unwrap_or(0));
             let mut phases = set.phases.iter_mut().map(|phase| &mut phase.term);
             let owner = match helpers.get(&term) {
                 Some(helper) => set.helpers.get_mut(helper.0 as usize),
-                None => phases.find(|phase| phase.name == *term_name(term)),
+                None => phases.find(|phase| phase.name == name),
             };
             if let Some(owner) = owner {
                 owner.rules.push(id);
@@ -208,6 +221,8 @@ impl Loader<'_> {
         for index in 0..set.phases.len() {
             set.phases[index].asks_about_memory = asks_about_memory(&set, &set.phases[index].term);
         }
+        declared.language.rule_sorts = rule_sorts;
+        set.language = declared.is_language().then(|| declared.language.into());
         set.disabled = vec![false; set.rules.len()];
         for (op, span) in declared.ops.into_iter().zip(declared.op_spans) {
             let user_file = self.is_user(span).then(|| self.sources[span.file as usize].name().to_owned());

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::op::OpId;
 use crate::rule::{Register, RuleId, Step, Word};
+use crate::rule_set::RuleSet;
 
 /// What is left to match once the steps on the way here have succeeded.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -32,6 +33,13 @@ pub struct Case {
 }
 
 impl MatchTree {
+    /// The tree of some rules.
+    pub fn of(rules: &RuleSet, ids: &[RuleId]) -> Self {
+        let mut tree = Self::default();
+        ids.iter().for_each(|&id| tree.insert(&rules.rule(id).steps, id));
+        tree
+    }
+
     /// Whether a rule could match a node with this operation. It is quick, and may say yes when none will.
     pub fn may_match(&self, op: OpId) -> bool {
         !self.rules.is_empty() || !self.lookups.is_empty() || !self.tests.is_empty() || self.names(op)

@@ -162,6 +162,19 @@ impl Operator {
         OPERATORS[self as usize].0
     }
 
+    /// The operator of that name whose arguments are integers of one width, and their number.
+    pub(crate) fn on_integers(name: &str) -> Option<(Self, usize)> {
+        match OPERATORS[..Self::ZeroExtend as usize].iter().find(|entry| entry.0 == name)? {
+            &(_, operator, Shape::Same(count) | Shape::Test(count)) => Some((operator, count)),
+            _ => None,
+        }
+    }
+
+    /// Whether it gives a truth value.
+    pub fn is_test(self) -> bool {
+        matches!(OPERATORS[self as usize].2, Shape::Test(_))
+    }
+
     /// Whether it tells one lane of a vector from another.
     pub fn crosses_lanes(self) -> bool {
         matches!(self, Self::Lane | Self::LaneOf | Self::AllLanes | Self::OrLanes)

@@ -15,6 +15,14 @@ pub(crate) const MAX_TYPE_PARAMS: usize = 4;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct OpId(pub(crate) u32);
 
+impl OpId {
+    /// Its position among the operations.
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 /// An operation of the IR or of a target.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Op {
@@ -296,6 +304,11 @@ impl Op {
     /// Its cost, which may depend on its first type parameter.
     pub fn cost(&self, types: &TypeArgs) -> u32 {
         self.cost.by_type.iter().find(|(set, _)| set.contains(types.0[0])).map_or(self.cost.usual, |&(_, cost)| cost)
+    }
+
+    /// Its cost at any type that has none of its own.
+    pub fn usual_cost(&self) -> u32 {
+        self.cost.usual
     }
 
     /// Adjusts the immediates for the first two values having changed places.

@@ -16,7 +16,7 @@ use crate::types::{Type, TypeSet};
 
 const USAGE: &str = "(op NAME (TYPE-PARAM TYPESET ...) (OPERAND...) RESULT CLAUSE...)";
 /// The names of unnamed values. `d` is the destination.
-const VALUE_NAMES: [&str; 6] = ["a", "b", "c", "e", "f", "g"];
+pub(crate) const VALUE_NAMES: [&str; 6] = ["a", "b", "c", "e", "f", "g"];
 /// The trap codes that CLIF's operations imply, with its names and numbers.
 const IMPLIED_TRAP_CODES: [(&str, u8); 3] = [("int_ovf", 252), ("int_divz", 254), ("bad_toint", 255)];
 const CLAUSES: [&str; 20] = [
@@ -77,36 +77,44 @@ impl TypeNames {
     }
 }
 
+impl Op {
+    /// One without operands or clauses.
+    pub(crate) fn plain(name: String, result: TypeTerm) -> Self {
+        Self {
+            name,
+            user_file: None,
+            result,
+            type_params: Vec::new(),
+            constraints: Vec::new(),
+            operands: Vec::new(),
+            is_variadic: false,
+            is_effect: false,
+            is_convergent: false,
+            is_constant: false,
+            is_inline: false,
+            is_commutative: false,
+            mirrored: Vec::new(),
+            cost: Cost { usual: 1, by_type: Vec::new() },
+            needs: None,
+            role: None,
+            prints: None,
+            means: None,
+            traps: Vec::new(),
+            stores: None,
+            does: None,
+            requires: None,
+            conduct: Default::default(),
+            declares: None,
+        }
+    }
+}
+
 /// The operation, and the ISLE type of each of its operands.
 pub(crate) fn read(form: &Sexp, items: &[Sexp], names: &TypeNames) -> Checked<(Op, Vec<String>)> {
     let [name, params, operands, result, clauses @ ..] = items else { return Err(form.malformed(USAGE)) };
     let type_params = type_params(params, names)?;
-    let mut op = Op {
-        name: declared_name(name)?,
-        user_file: None,
-        result: type_term(&type_params, result).ok_or_else(|| unknown_type(result))?,
-        type_params,
-        constraints: Vec::new(),
-        operands: Vec::new(),
-        is_variadic: false,
-        is_effect: false,
-        is_convergent: false,
-        is_constant: false,
-        is_inline: false,
-        is_commutative: false,
-        mirrored: Vec::new(),
-        cost: Cost { usual: 1, by_type: Vec::new() },
-        needs: None,
-        role: None,
-        prints: None,
-        means: None,
-        traps: Vec::new(),
-        stores: None,
-        does: None,
-        requires: None,
-        conduct: Default::default(),
-        declares: None,
-    };
+    let result = type_term(&type_params, result).ok_or_else(|| unknown_type(result))?;
+    let mut op = Op { type_params, ..Op::plain(declared_name(name)?, result) };
     check_arity(operands.list()?)?;
     let sorts = operands.list()?.iter().map(|operand| add_operand(&mut op, operand, names)).collect::<Checked<_>>()?;
     for (index, clause) in clauses.iter().enumerate() {

@@ -279,6 +279,11 @@ impl IntegerType {
         Some(Self { is_signed: name.starts_with('i'), bits })
     }
 
+    /// Whether this number is one of its values.
+    pub fn holds(self, number: i128) -> bool {
+        (self.is_signed || number >= 0) && self.wrap(number as Word) == number as Word
+    }
+
     pub(crate) fn wrap(self, word: Word) -> Word {
         if self.is_signed { sign_extend(word, self.bits) as Word } else { word & mask(self.bits) }
     }

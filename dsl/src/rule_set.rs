@@ -1,9 +1,12 @@
 //! Everything that a set of rule files says, ready to run.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::{Diagnostic, suggestion};
+use crate::language::Language;
 use crate::match_tree::MatchTree;
 use crate::op::{Cost, Op, OpId};
 use crate::rule::{HelperId, Rule, RuleId};
@@ -18,6 +21,7 @@ pub struct RuleSet {
     pub(crate) disabled: Vec<bool>,
     pub(crate) helpers: Vec<Helper>,
     pub(crate) phases: Vec<Phase>,
+    pub(crate) language: Option<Arc<Language>>,
 }
 
 /// A term that rules call. Its result comes from the first of its rules that matches.
@@ -105,6 +109,11 @@ impl RuleSet {
     /// All phases, sorted by name.
     pub fn phases(&self) -> &[Phase] {
         &self.phases
+    }
+
+    /// The term language, if the files declare one instead of operations of the IR.
+    pub fn language(&self) -> Option<&Arc<Language>> {
+        self.language.as_ref()
     }
 
     /// Whether the rule may be applied.

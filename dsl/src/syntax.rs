@@ -87,7 +87,8 @@ fn convert(file: u32, pair: Pair<'_, Rule>) -> Checked<Sexp> {
         Rule::list => SexpKind::List(pair.into_inner().map(|item| convert(file, item)).collect::<Checked<_>>()?),
         Rule::at => SexpKind::At,
         Rule::text => SexpKind::Text(text[1..text.len() - 1].to_owned()),
-        Rule::number => SexpKind::Number(number(text).ok_or_else(|| {
+        Rule::number if text == "-" => SexpKind::Symbol(text.to_owned()),
+        Rule::number => SexpKind::Number(parse_number(text).ok_or_else(|| {
             span.error(format!("`{text}` is not a number"), "write up to 128 bits in decimal, `0x`, `0o` or `0b` form")
         })?),
         _ => SexpKind::Symbol(text.to_owned()),
@@ -95,7 +96,8 @@ fn convert(file: u32, pair: Pair<'_, Rule>) -> Checked<Sexp> {
     Ok(Sexp { kind, span })
 }
 
-fn number(text: &str) -> Option<i128> {
+/// A number as rules write it.
+pub fn parse_number(text: &str) -> Option<i128> {
     let digits = text.strip_prefix('-').unwrap_or(text).replace('_', "").to_ascii_lowercase();
     let prefixed = [("0x", 16), ("0o", 8), ("0b", 2), ("", 10)];
     let (digits, radix) = prefixed.iter().find_map(|&(prefix, radix)| Some((digits.strip_prefix(prefix)?, radix)))?;

@@ -55,6 +55,10 @@ impl Template {
         self.lines.iter().flatten().map(ends).sum::<usize>() == 1
     }
 
+    pub(crate) fn names_only_operands(&self) -> bool {
+        self.lines.iter().flatten().all(|piece| matches!(piece, Piece::Text(_) | Piece::Value(_) | Piece::Immediate(_)))
+    }
+
     pub(crate) fn has_destination(&self) -> bool {
         self.lines.iter().flatten().any(|piece| *piece == Piece::Destination)
     }

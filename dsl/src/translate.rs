@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use crate::declarations::{Declarations, Provider, RuleForm};
 use crate::diagnostic::{Checked, Source, Span};
 use crate::isle_check::{Resolved, token_span};
+use crate::language::Field;
 use crate::op::{OpId, OperandKind};
 use crate::primitive::{self, IntegerType, Primitive, Pure};
 use crate::rule::{Expr, HelperId, Register, Step, Word};
@@ -91,11 +92,20 @@ impl Translator<'_> {
         }
     }
 
+    /// Whether its words name classes of an e-graph.
+    fn is_class(&self, ty: TypeId) -> bool {
+        self.type_name(ty) == "Value" || self.declared.language.find_sort(self.type_name(ty)).is_some()
+    }
+
+    fn is_name(&self, ty: TypeId) -> bool {
+        self.declared.is_language() && self.type_name(ty) == "Name"
+    }
+
     /// Whether any word that fits is a value of this type.
     fn holds_numbers(&self, ty: TypeId) -> bool {
         let is_plain =
             matches!(self.resolved.types.types[ty.index()], sema::Type::Builtin(_) | sema::Type::Primitive(..));
-        is_plain && ty != TypeId::BOOL && !matches!(self.type_name(ty), "Value" | "Type")
+        is_plain && ty != TypeId::BOOL && !self.is_class(ty) && !self.is_name(ty) && self.type_name(ty) != "Type"
     }
 
     /// The primitive behind an `extern`, if it has the types that the declaration claims.
@@ -154,6 +164,10 @@ impl<'a> Frame<'a> {
                 Pattern::And(_, ref parts) => pending.extend(parts.iter().map(|part| (input, part))),
                 Pattern::Var(ty, variable) => repeats.push((ty, variable, input)),
                 Pattern::ConstBool(_, value) => self.steps.push(Step::Is(input, value.into())),
+                Pattern::ConstInt(ty, value) if let Some((op, word)) = self.literal_term(ty, value)? => {
+                    let out = self.allocate(1);
+                    self.steps.extend([Step::Node { value: input, op, both_orders: false, out }, Step::Is(out, word)]);
+                }
                 Pattern::ConstInt(ty, value) => self.steps.push(Step::Is(input, self.literal(ty, value)?)),
                 Pattern::ConstPrim(_, name) => self.test_constant(input, name),
                 Pattern::Term(ty, term, ref parts) => {
@@ -163,7 +177,7 @@ impl<'a> Frame<'a> {
             }
         }
         for (ty, variable, register) in repeats {
-            let same = if self.translator.type_name(ty) == "Value" { Step::SameValue } else { Step::Same };
+            let same = if self.translator.is_class(ty) { Step::SameValue } else { Step::Same };
             self.steps.push(same(self.variables[&variable], register));
         }
         Ok(())
@@ -231,6 +245,19 @@ impl<'a> Frame<'a> {
         self.span.error(message, "whatever a rule builds meets the phase's rules by itself")
     }
 
+    /// The term that a bare number stands for, where a sort belongs.
+    fn literal_term(&self, ty: TypeId, value: i128) -> Checked<Option<(OpId, Word)>> {
+        let (language, name) = (&self.translator.declared.language, self.translator.type_name(ty));
+        let Some(sort) = language.find_sort(name) else { return Ok(None) };
+        match language.literal(sort, false).map(|op| (op, &language.constructor(op).fields[0])) {
+            Some((op, Field::Integer(integer))) if integer.holds(value) => Ok(Some((op, value as Word))),
+            _ => Err(self.span.error(
+                format!("{value} is no term of `{name}`"),
+                "a bare number needs a term with `(literal)`, whose field can hold it",
+            )),
+        }
+    }
+
     fn literal(&self, ty: TypeId, value: i128) -> Checked<Word> {
         let name = self.translator.type_name(ty);
         if !self.translator.holds_numbers(ty) {
@@ -257,6 +284,9 @@ impl<'a> Frame<'a> {
         Ok(match *expr {
             sema::Expr::Var(_, variable) => Expr::Register(self.variables[&variable]),
             sema::Expr::ConstBool(_, value) => Expr::Constant(value.into()),
+            sema::Expr::ConstInt(ty, value) if let Some((op, word)) = self.literal_term(ty, value)? => {
+                Expr::Op(op, vec![Expr::Constant(word)], Span::default())
+            }
             sema::Expr::ConstInt(ty, value) => Expr::Constant(self.literal(ty, value)?),
             sema::Expr::ConstPrim(_, name) => self.constant(name),
             sema::Expr::Term(_, term, ref arguments) => self.call(term, arguments)?,

@@ -29,7 +29,11 @@ pub fn conform(options: &Options, reporter: &mut Reporter) -> Result<(), Failure
     let CompilerOptions { arch, rules, .. } = &options.compiler;
     let files = if options.files.is_empty() { &rules.rule_files } else { &options.files };
     let is_named = |name: &str| files.iter().any(|file| file == Path::new(name) || file.as_os_str() == "-");
-    let mut ops = rules.load(&options.files, reporter)?.target_ops();
+    let loaded = rules.load(&options.files, reporter)?;
+    if loaded.declare_terms() {
+        return Err("a term language has no PTX operations".to_owned().into());
+    }
+    let mut ops = loaded.target_ops();
     ops.retain(|op| files.is_empty() || op.user_file().is_some_and(is_named));
     let experiments: Vec<_> = ops.par_iter().map(|op| op.experiment(*arch)).collect();
     if let Some(folder) = &options.export {

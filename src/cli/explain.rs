@@ -9,11 +9,11 @@ use isleta::inspect::{Explanation, Instruction, PhaseGraph, Pressure, ValueHisto
 use serde_json::json;
 
 use super::report::{Failure, Reporter};
-use super::{CompilerOptions, files};
+use super::{CompilerOptions, files, terms};
 
 #[derive(Args)]
 pub struct Options {
-    /// CLIF or IR text; `-` is standard input
+    /// CLIF, IR text or terms; `-` is standard input
     file: PathBuf,
     /// Follow one value of the source through the phases: `v7`, `%function:v7`, or the number of a line
     value: Option<String>,
@@ -37,7 +37,14 @@ fn page_path(text: &str) -> Result<PathBuf, &'static str> {
 }
 
 pub fn explain(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
-    let compiler = options.compiler.compiler(reporter)?;
+    let rules = options.compiler.rules.load(&[], reporter)?;
+    if rules.declare_terms() {
+        if options.value.is_some() || options.pressure || options.html.is_some() {
+            return Err("terms have no values to follow, no registers and no page".to_owned().into());
+        }
+        return terms::explain(&rules, &options.file, reporter);
+    }
+    let compiler = options.compiler.compiler_of(rules);
     let explanation = compiler.explain(&files::read_source(&options.file)?)?;
     let value = options.value.as_deref().map(|name| find_value(&explanation, name)).transpose()?;
     if let Some(path) = &options.html {

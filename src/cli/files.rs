@@ -64,6 +64,13 @@ pub fn find_programs(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
     if found.is_empty() { Err("there is no `.clif` file or `.ir` file".to_owned().into()) } else { Ok(found) }
 }
 
+/// The files of terms at or below these paths. There must be one.
+pub fn find_terms(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
+    let mut found = Vec::new();
+    paths.iter().try_for_each(|path| find(path, &["terms"], &mut found))?;
+    if found.is_empty() { Err("there is no `.terms` file".to_owned().into()) } else { Ok(found) }
+}
+
 /// Refuses an output that is also an input.
 pub fn check_apart<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<(), Failure> {
     let Ok(real) = output.canonicalize() else { return Ok(()) };

@@ -48,7 +48,7 @@ fn with_fuzzer<T>(compiler: &Compiler, device: &Device, mismatches: usize, work:
 }
 
 pub fn fuzz(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
-    let mut rules = options.compiler.rules.load(&[], reporter)?;
+    let mut rules = options.compiler.compiling_rules(reporter)?;
     let device = if options.gpu { Device::first_gpu().map_err(|error| error.to_string())? } else { Device::Simulator };
     let (progress, mut findings) = (ProgressBar::new(options.programs), Vec::new());
     let (mut tried, mut skipped, mut can_go_on) = (0, 0, true);

@@ -9,7 +9,7 @@ use isleta::inspect::{Coverage, Gap, Profile, RuleCoverage};
 use serde_json::json;
 
 use super::report::{Failure, Reporter};
-use super::{CompilerOptions, files};
+use super::{CompilerOptions, files, terms};
 
 #[derive(Args)]
 pub struct WhyNotOptions {
@@ -21,7 +21,7 @@ pub struct WhyNotOptions {
 
 #[derive(Args)]
 pub struct FileOptions {
-    /// CLIF or IR text; `-` is standard input
+    /// CLIF, IR text or terms; `-` is standard input
     file: PathBuf,
     #[command(flatten)]
     compiler: CompilerOptions,
@@ -37,7 +37,11 @@ pub struct CoverageOptions {
 }
 
 pub fn why_not(options: &WhyNotOptions, reporter: &mut Reporter) -> Result<(), Failure> {
-    let compiler = options.input.compiler.compiler(reporter)?;
+    let rules = options.input.compiler.rules.load(&[], reporter)?;
+    if rules.declare_terms() {
+        return terms::why_not(&rules, &options.rule, &options.input.file, reporter);
+    }
+    let compiler = options.input.compiler.compiler_of(rules);
     let source = files::read_source(&options.input.file)?;
     let found = compiler.why_not(&options.rule, &source)?;
     let text = || {
@@ -52,7 +56,11 @@ pub fn why_not(options: &WhyNotOptions, reporter: &mut Reporter) -> Result<(), F
 }
 
 pub fn profile(options: &FileOptions, reporter: &mut Reporter) -> Result<(), Failure> {
-    let compiler = options.compiler.compiler(reporter)?;
+    let rules = options.compiler.rules.load(&[], reporter)?;
+    if rules.declare_terms() {
+        return terms::profile(&rules, &options.file, reporter);
+    }
+    let compiler = options.compiler.compiler_of(rules);
     let source = files::read_source(&options.file)?;
     let profile = compiler.profile(&source)?;
     reporter.result(|| profile_text(&profile, source.name()), || json!(profile));

@@ -15,6 +15,12 @@ impl From<isleta::Error> for Failure {
     }
 }
 
+impl From<isleta::terms::Error> for Failure {
+    fn from(error: isleta::terms::Error) -> Self {
+        Self(error.diagnostics().to_vec())
+    }
+}
+
 impl From<Diagnostic> for Failure {
     fn from(diagnostic: Diagnostic) -> Self {
         Self(vec![diagnostic])

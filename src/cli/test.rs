@@ -14,7 +14,7 @@ use super::{CompilerOptions, files};
 
 #[derive(Args)]
 pub struct Options {
-    /// Files of CLIF or IR text, or folders to search for `.clif` and `.ir` files
+    /// Files of CLIF or IR text, or folders to search for `.clif` and `.ir` files; with a term language, `.terms` files
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Run on the first GPU instead of the simulator
@@ -31,8 +31,10 @@ pub struct Options {
 }
 
 pub fn test(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
-    let compiler = options.compiler.compiler(reporter)?;
-    let paths = files::find_programs(&options.paths)?;
+    let rules = options.compiler.rules.load(&[], reporter)?;
+    let paths =
+        if rules.declare_terms() { files::find_terms(&options.paths) } else { files::find_programs(&options.paths) }?;
+    let compiler = options.compiler.compiler_of(rules);
     let device = if options.gpu { Device::first_gpu().map_err(|error| error.to_string())? } else { Device::Simulator };
     options.keep_ptx.iter().try_for_each(|folder| files::create_folder(folder))?;
 

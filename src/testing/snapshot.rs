@@ -29,6 +29,28 @@ fn contents(file: &str) -> Option<String> {
 }
 
 impl Snapshot {
+    /// One that has only its header yet. No check of the report may have the same name.
+    pub(super) fn start(source: &Source, name: &str, expression: &str, report: &TestReport) -> Result<Self, String> {
+        let test = Path::new(source.name());
+        let safe = |text: &str| text.replace(|c: char| !c.is_alphanumeric() && !"_.-".contains(c), "_");
+        let file_name = test.file_name().unwrap_or_default().to_string_lossy();
+        let stem = file_name.strip_suffix(".clif").unwrap_or(&file_name);
+        let path = test.with_file_name("snapshots").join(safe(&format!("{stem}__{name}.snap")));
+        if report.checks.iter().flat_map(|check| &check.snapshot).any(|earlier| earlier.path == path) {
+            return Err(format!("an earlier line has the snapshot {}", path.display()));
+        }
+        // A JSON string is also one of YAML.
+        let quoted = |text: &str| serde_json::Value::from(text).to_string();
+        Ok(Self {
+            path,
+            file: format!("---\nsource: {}\nexpression: {}\n---\n", quoted(&file_name), quoted(expression)),
+        })
+    }
+
+    pub(super) fn with(self, text: &str) -> Self {
+        Self { file: self.file + text, ..self }
+    }
+
     pub(super) fn compare(&self) -> Result<(), String> {
         let (path, new) = (self.path.display(), contents(&self.file).unwrap_or_default());
         let (old, fault) = match fs::read_to_string(&self.path) {
@@ -57,17 +79,9 @@ impl Compiler {
         if stage != "ptx" && !stages.contains(&stage) {
             return Err(Outcome::Failed(format!("`{stage}` is none of {}, ptx", stages.join(", "))));
         }
-        let (test, name) = (Path::new(source.name()), &module.functions[root].name);
-        let safe = |text: &str| text.replace(|c: char| !c.is_alphanumeric() && !"_.-".contains(c), "_");
-        let file_name = test.file_name().unwrap_or_default().to_string_lossy();
-        let stem = file_name.strip_suffix(".clif").unwrap_or(&file_name);
-        let path = test.with_file_name("snapshots").join(safe(&format!("{stem}__{name}.{stage}.snap")));
-        if report.checks.iter().flat_map(|check| &check.snapshot).any(|earlier| earlier.path == path) {
-            return Err(Outcome::Failed(format!("an earlier line has the snapshot {}", path.display())));
-        }
-        // A JSON string is also one of YAML.
-        let quoted = |text: &str| serde_json::Value::from(text).to_string();
-        let header = format!("---\nsource: {}\nexpression: {}\n---\n", quoted(&file_name), quoted(&format!("%{name}")));
+        let name = &module.functions[root].name;
+        let snapshot = Snapshot::start(source, &format!("{name}.{stage}"), &format!("%{name}"), report)
+            .map_err(Outcome::Failed)?;
 
         let mut trace = Trace::default();
         let text = if stage == "ptx" {
@@ -79,6 +93,6 @@ impl Compiler {
             ir::print(&module, &self.rules.set)
         };
         report.applied_rules.extend(trace.applied().map(|rule| self.rules.set.rule(rule).name.clone()));
-        Ok(Snapshot { path, file: header + &text })
+        Ok(snapshot.with(&text))
     }
 }

@@ -31,6 +31,7 @@ mod registers;
 mod shell;
 mod snapshots;
 mod support;
+mod terms;
 mod traces;
 mod tutorial;
 mod user_rules;

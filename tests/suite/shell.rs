@@ -21,9 +21,17 @@ pub fn folder(files: &[(&str, &str)]) -> TempDir {
     folder
 }
 
+/// Splits at spaces, but for those between single quotes.
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split('\'').enumerate().flat_map(|(index, part)| match index % 2 {
+        0 => part.split(' ').filter(|word| !word.is_empty()).collect(),
+        _ => vec![part],
+    })
+}
+
 pub fn isleta(folder: impl AsRef<Path>, line: &str) -> Ran {
     let output = Command::new(env!("CARGO_BIN_EXE_isleta"))
-        .args(line.split(' '))
+        .args(words(line))
         .current_dir(&folder)
         .env_remove("INSTA_UPDATE")
         .output()

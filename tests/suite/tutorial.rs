@@ -1,20 +1,25 @@
-//! The tutorial is true: each file that it shows is written, and each command prints what it shows.
+//! The pages that teach are true: each file that they show is written, and each command prints what they show.
 
 use std::fs;
 
 use crate::shell::{folder, isleta};
 use crate::support::has_tool;
 
-#[test]
-fn each_command_prints_what_the_tutorial_shows() {
+fn follow(page: &str, least_commands: usize) {
     if !has_tool("z3") {
         return;
     }
-    let (tutorial, folder, mut commands) = (fs::read_to_string("docs/tutorial.md").unwrap(), folder(&[]), 0);
+    let (tutorial, folder, mut commands) = (fs::read_to_string(page).unwrap(), folder(&[]), 0);
+    for name in ["algebra", "stack_machine"] {
+        fs::copy(format!("examples/{name}/{name}.isle"), folder.path().join(format!("{name}.isle"))).unwrap();
+    }
     for block in tutorial.split("```").skip(1).step_by(2) {
         let (heading, text) = block.split_once('\n').unwrap();
         if let Some((_, name)) = heading.split_once(' ') {
             fs::write(folder.path().join(name), text).unwrap();
+            continue;
+        }
+        if heading == "rust" {
             continue;
         }
         assert_eq!(heading, "console", "a block is a named file or a session");
@@ -25,5 +30,15 @@ fn each_command_prints_what_the_tutorial_shows() {
             commands += 1;
         }
     }
-    assert!(commands >= 8, "only {commands} commands ran");
+    assert!(commands >= least_commands, "only {commands} commands ran");
+}
+
+#[test]
+fn the_tutorial() {
+    follow("docs/tutorial.md", 8);
+}
+
+#[test]
+fn the_page_on_languages() {
+    follow("docs/languages.md", 6);
 }

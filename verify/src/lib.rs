@@ -20,6 +20,7 @@ mod generate;
 mod mutants;
 mod reference;
 mod rule_check;
+mod term_check;
 
 pub use generate::{Kernel, Pattern, Program, kernels_with, programs, programs_with};
 pub use mutants::{Fate, Mutant, Mutation, mutants};

@@ -30,7 +30,8 @@ pub(crate) use equivalence::follows_from;
 pub use report::{Counterexample, test_functions};
 use search::Searched;
 use smt::Precision;
-use solver::Answer;
+pub(crate) use smt::{Query, bits_result};
+pub(crate) use solver::Answer;
 pub use solver::Solver;
 use term::{Term, Terms};
 
@@ -55,6 +56,9 @@ pub enum Verdict {
 
 /// Checks one rule of a phase, with the helpers that it calls.
 pub fn verify_rule(rules: &RuleSet, phase: &Phase, rule: RuleId, solver: Option<&Solver>) -> Verdict {
+    if let Some(language) = rules.language() {
+        return crate::term_check::verify_rule(rules, language, rule, solver);
+    }
     let mut terms = Terms::default();
     match claims_of(rules, phase, rule, &mut terms) {
         Ok((claims, gap)) => {

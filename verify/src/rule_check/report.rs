@@ -57,6 +57,11 @@ fn complete(
 }
 
 impl Counterexample {
+    pub(crate) fn of_terms(inputs: Vec<(String, String)>, [original, result]: [String; 2]) -> Self {
+        let functions = Err("a term language has no code to run".into());
+        Self { inputs, original, result, fault: "they differ".into(), functions }
+    }
+
     pub(super) fn new(rules: &RuleSet, terms: &Terms, claim: &Claim, value: &dyn Fn(Term) -> Option<u128>) -> Self {
         let input = |(name, shown): &(String, Shown)| {
             let text = match *shown {

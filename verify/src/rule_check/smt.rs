@@ -210,7 +210,7 @@ fn float_result(operator: Operator, names: &[String], bits: u32, width: u32) -> 
 }
 
 /// Any other operator.
-fn bits_result(operator: Operator, names: &[String], bits: u32, width: u32) -> String {
+pub fn bits_result(operator: Operator, names: &[String], bits: u32, width: u32) -> String {
     use Operator::*;
     let (a, b) = (&names[0], &names[names.len().min(2) - 1]);
     let truth = |formula: String| format!("(ite {formula} #b1 #b0)");

@@ -20,10 +20,10 @@ pub struct Solver {
     cache: Option<PathBuf>,
 }
 
-pub enum Answer {
+pub enum Answer<T = Vec<u128>> {
     Unsatisfiable,
     /// The wanted values, in order.
-    Satisfiable(Vec<u128>),
+    Satisfiable(T),
     /// Why there is no answer.
     Unknown(String),
 }
@@ -46,6 +46,14 @@ impl Solver {
     }
 
     pub(super) fn ask(&self, query: &Query) -> Answer {
+        self.ask_with(query, |output| output.split([' ', '(', ')', '\n']).filter_map(number).collect())
+    }
+
+    pub(crate) fn ask_for_text(&self, query: &Query) -> Answer<String> {
+        self.ask_with(query, str::to_owned)
+    }
+
+    fn ask_with<T>(&self, query: &Query, read: fn(&str) -> T) -> Answer<T> {
         let digest = Sha256::new().chain_update(&self.version).chain_update(&query.problem).finalize();
         let name: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
         let entry = |outcome: &str| self.cache.as_ref().map(|folder| folder.join(format!("{name}.{outcome}")));
@@ -68,7 +76,7 @@ impl Solver {
                 remember(proved);
                 Answer::Unsatisfiable
             }
-            Some("sat") => Answer::Satisfiable(output.split([' ', '(', ')', '\n']).filter_map(number).collect()),
+            Some("sat") => Answer::Satisfiable(read(&output)),
             Some(other) => Answer::Unknown(format!("{} answered `{other}`", self.program)),
             None => Answer::Unknown(format!("{} ended without an answer", self.program)),
         }

@@ -1,0 +1,181 @@
+//! What a rewriter gives back.
+
+use std::fmt;
+
+use isleta_dsl::{RuleId, RuleSet};
+use serde::Serialize;
+
+use crate::term::Term;
+
+/// The cheapest term that was found, and how the search went.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Rewritten {
+    /// The term.
+    pub term: Term,
+    /// The sum of the costs of its constructors.
+    pub cost: u64,
+    /// The cheapest equal term that starts with another node, and its cost.
+    pub runner_up: Option<(Term, u64)>,
+    /// The saturations of the schedule, in order.
+    pub saturations: Vec<Saturation>,
+    /// The rules that have matched, by name.
+    pub usage: Vec<Usage>,
+}
+
+/// Whether the rules join two terms.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// What leads from the first to the second. Without it they may still be equal.
+    pub chain: Option<Vec<Link>>,
+    /// The saturations that were run, in order.
+    pub saturations: Vec<Saturation>,
+}
+
+/// One step in a chain of equal terms.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Link {
+    /// The rule that was applied to a part of the term before.
+    pub rule: RuleName,
+    /// It was used from its result to its pattern.
+    pub is_backward: bool,
+    /// The whole term afterwards.
+    pub term: Term,
+}
+
+/// A rule, and where it stands.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct RuleName {
+    /// Its name.
+    pub name: String,
+    /// Its file.
+    pub file: String,
+    /// The line where it starts.
+    pub line: u32,
+}
+
+impl RuleName {
+    pub(crate) fn of(rules: &RuleSet, id: RuleId) -> Self {
+        let rule = rules.rule(id);
+        Self { name: rule.name.clone(), file: rule.file.clone(), line: rule.line }
+    }
+}
+
+impl fmt::Display for RuleName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({}:{})", self.name, self.file, self.line)
+    }
+}
+
+/// How one saturation went.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Saturation {
+    /// The phases whose rules ran.
+    pub phases: Vec<String>,
+    /// How often they were matched.
+    pub rounds: u32,
+    /// The nodes of the e-graph afterwards.
+    pub nodes: usize,
+    /// Its classes.
+    pub classes: usize,
+    /// Why it ended.
+    pub end: End,
+    /// The rule that added the most nodes.
+    pub grower: Option<RuleName>,
+}
+
+/// Why a saturation ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum End {
+    /// No rule could change anything.
+    Saturated,
+    /// The two terms became equal.
+    Joined,
+    /// Its rounds were used up.
+    Rounds,
+    /// The e-graph was full.
+    Nodes,
+    /// Its steps of matching were used up.
+    Steps,
+}
+
+impl Saturation {
+    /// Whether a limit has ended it, so that more could have been found.
+    pub fn is_cut_short(&self) -> bool {
+        !matches!(self.end, End::Saturated | End::Joined)
+    }
+}
+
+impl fmt::Display for Saturation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let end = match self.end {
+            End::Saturated => "saturated",
+            End::Joined => "joined the terms",
+            End::Rounds => "reached the limit of rounds",
+            End::Nodes => "reached the limit of nodes",
+            End::Steps => "reached the limit of steps",
+        };
+        let Self { rounds, nodes, classes, .. } = self;
+        write!(f, "{} {end} in round {rounds}, with {nodes} nodes in {classes} classes", self.phases.join(" and "))?;
+        self.grower.iter().filter(|_| self.is_cut_short()).try_for_each(|rule| write!(f, "; {rule} added the most"))
+    }
+}
+
+/// What one rule did.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// The rule.
+    pub rule: RuleName,
+    /// How often its result was computed.
+    pub matched: u64,
+    /// How often that changed the e-graph.
+    pub applied: u64,
+    /// The nodes that it added.
+    pub nodes: u64,
+}
+
+/// What came of a rule at one term.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Miss {
+    /// The rule.
+    pub rule: RuleName,
+    /// The term, unless the answer holds for all.
+    pub subject: Option<Term>,
+    /// The kind of the answer.
+    pub reason: Reason,
+    /// The answer in words.
+    pub answer: String,
+}
+
+/// The kinds of answer to [`Rewriter::why_not`](crate::Rewriter::why_not).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// The rule is turned off.
+    Disabled,
+    /// The schedule does not run its phase.
+    Phase,
+    /// A term differs from its pattern, or none has its outermost constructor.
+    Shape,
+    /// A guard does not hold.
+    Guard,
+    /// Its result could not be computed.
+    NoResult,
+    /// Another rule replaced the term first.
+    Preempted,
+    /// A limit ended the saturation first.
+    Budget,
+    /// It fired, but a cheaper form won.
+    Lost,
+    /// It fired, and its result is the cheapest form.
+    Applied,
+}

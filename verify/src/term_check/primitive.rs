@@ -1,0 +1,141 @@
+//! The primitives of rules as arithmetic on unbounded integers.
+
+use isleta_dsl::language::{Domain, Function};
+use isleta_dsl::{Arithmetic, IntegerType, Pure};
+
+use super::expression::{Expressions, Head, Id};
+
+/// The least and the greatest value. The words of `u128` are read as those of `i128`.
+pub fn bounds(ty: IntegerType) -> (i128, i128) {
+    match ty.is_signed || ty.bits == 128 {
+        true => (i128::MIN >> (128 - ty.bits), i128::MAX >> (128 - ty.bits)),
+        false => (0, (1 << ty.bits) - 1),
+    }
+}
+
+impl Expressions {
+    /// The result of a primitive, and the condition under which it has one.
+    pub fn primitive(&mut self, pure: Pure, arguments: Vec<Id>) -> (Id, Id) {
+        let (a, b) = (arguments[0], arguments[arguments.len() - 1]);
+        let known = match pure {
+            Pure::Integer(ty, arithmetic) if ty.bits < 128 => self.arithmetic(ty, arithmetic, a, b),
+            Pure::Fit(from, to) if [from, to].iter().all(|ty| ty.is_signed || ty.bits < 128) => Some(self.exact(to, a)),
+            Pure::Truncate(to) if to.bits < 128 => Some(self.wrapped(to, a)),
+            _ => None,
+        };
+        known.unwrap_or_else(|| {
+            let index = self.primitives.iter().position(|&other| other == pure).unwrap_or(self.primitives.len());
+            self.primitives.extend((index == self.primitives.len()).then_some(pure));
+            [Domain::Int, Domain::Bool].map(|domain| self.add(Head::Primitive(index), arguments.clone(), domain)).into()
+        })
+    }
+
+    fn exact(&mut self, ty: IntegerType, value: Id) -> (Id, Id) {
+        (value, self.is_within(value, bounds(ty)))
+    }
+
+    fn wrapped(&mut self, ty: IntegerType, value: Id) -> (Id, Id) {
+        let [least, count] = [bounds(ty).0, 1 << ty.bits].map(|number| self.integer(number));
+        let above = self.apply(Function::Subtract, [value, least]);
+        let rest = self.apply(Function::Modulo, [above, count]);
+        (self.apply(Function::Add, [rest, least]), self.truth(true))
+    }
+
+    fn arithmetic(&mut self, ty: IntegerType, arithmetic: Arithmetic, a: Id, b: Id) -> Option<(Id, Id)> {
+        use Arithmetic::*;
+        let [zero, one] = [0, 1].map(|number| self.integer(number));
+        let mut choice = |function, left, right, yes, no| {
+            let test = self.test(function, left, right);
+            Some((self.apply(Function::If, [test, yes, no]), self.truth(true)))
+        };
+        let (function, parts) = match arithmetic {
+            Add | WrappingAdd => (Function::Add, [a, b]),
+            Subtract | WrappingSubtract => (Function::Subtract, [a, b]),
+            Multiply | WrappingMultiply => (Function::Multiply, [a, b]),
+            WrappingNegate => (Function::Subtract, [zero, a]),
+            Divide | Remainder => return Some(self.division(ty, arithmetic, a, b)),
+            IsPowerOfTwo | Log2 | ShiftLeft | ShiftRight => return Some(self.by_powers(ty, arithmetic, a, b)),
+            Minimum => return choice(Function::Less, a, b, a, b),
+            Maximum => return choice(Function::Less, a, b, b, a),
+            Equal => return choice(Function::Equal, a, b, one, zero),
+            NotEqual => return choice(Function::Equal, a, b, zero, one),
+            Less => return choice(Function::Less, a, b, one, zero),
+            AtMost => return choice(Function::AtMost, a, b, one, zero),
+            Greater => return choice(Function::Less, b, a, one, zero),
+            AtLeast => return choice(Function::AtMost, b, a, one, zero),
+            _ => return None,
+        };
+        let value = self.apply(function, parts);
+        Some(if matches!(arithmetic, Add | Subtract | Multiply) {
+            self.exact(ty, value)
+        } else {
+            self.wrapped(ty, value)
+        })
+    }
+
+    /// These have one case for each power of two.
+    fn by_powers(&mut self, ty: IntegerType, arithmetic: Arithmetic, a: Id, b: Id) -> (Id, Id) {
+        let (mut value, one) = (self.integer(0), self.integer(1));
+        for exponent in 0..ty.bits {
+            let [count, power] = [exponent.into(), 1 << exponent].map(|number| self.integer(number));
+            let (test, result) = match arithmetic {
+                Arithmetic::IsPowerOfTwo => (self.test(Function::Equal, a, power), one),
+                Arithmetic::Log2 => (self.test(Function::AtMost, power, a), count),
+                Arithmetic::ShiftLeft => {
+                    (self.test(Function::Equal, b, count), self.apply(Function::Multiply, [a, power]))
+                }
+                _ => (self.test(Function::Equal, b, count), self.apply(Function::Divide, [a, power])),
+            };
+            value = self.apply(Function::If, [test, result, value]);
+        }
+        match arithmetic {
+            Arithmetic::IsPowerOfTwo => (value, self.truth(true)),
+            Arithmetic::Log2 => (value, self.test(Function::AtMost, one, a)),
+            _ => (self.wrapped(ty, value).0, self.is_within(b, (0, i128::from(ty.bits) - 1))),
+        }
+    }
+
+    /// Rules divide towards 0.
+    fn division(&mut self, ty: IntegerType, arithmetic: Arithmetic, a: Id, b: Id) -> (Id, Id) {
+        let zero = self.integer(0);
+        let (is_negative, negated) = (self.test(Function::Less, a, zero), self.apply(Function::Subtract, [zero, a]));
+        let function = if arithmetic == Arithmetic::Divide { Function::Divide } else { Function::Modulo };
+        let [plain, mirrored] = [a, negated].map(|dividend| self.apply(function, [dividend, b]));
+        let mirrored = self.apply(Function::Subtract, [zero, mirrored]);
+        let value = self.apply(Function::If, [is_negative, mirrored, plain]);
+        let is_zero = self.test(Function::Equal, b, zero);
+        let conditions = [self.apply(Function::Not, [is_zero]), self.exact(ty, value).1];
+        (value, self.apply(Function::And, conditions))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::value::{self, Value};
+    use super::*;
+
+    #[test]
+    fn the_formulas_give_what_the_primitives_do() {
+        let types = [true, false].map(|is_signed| IntegerType { is_signed, bits: 8 });
+        for ty in types {
+            let conversions = types.into_iter().flat_map(|to| [Pure::Fit(ty, to), Pure::Truncate(to)]);
+            let numbers =
+                || [-128, -7, -1, 0, 1, 2, 7, 127, 200, 255].into_iter().filter(move |&number| ty.holds(number));
+            for pure in Arithmetic::all().map(|arithmetic| Pure::Integer(ty, arithmetic)).chain(conversions) {
+                for (a, b) in numbers().flat_map(|a| numbers().map(move |b| (a, b))) {
+                    let mut expressions = Expressions::default();
+                    let arguments = [a, b].map(|number| expressions.integer(number));
+                    let (result, exists) = expressions.primitive(pure, arguments.into());
+                    let order = expressions.reachable(&[result, exists]);
+                    let values = value::evaluate(&expressions, &order, |_| None).unwrap();
+                    let expected = pure.apply(&[a as u128, b as u128]).map(|word| Value::from(word as i128));
+                    assert_eq!(
+                        values[&exists].is_true().then(|| values[&result].clone()),
+                        expected,
+                        "{pure:?} {a} {b}"
+                    );
+                }
+            }
+        }
+    }
+}
