@@ -7,6 +7,7 @@ mod conform;
 mod explain;
 mod files;
 mod fuzz;
+mod new;
 mod npy;
 mod questions;
 mod report;
@@ -18,7 +19,7 @@ mod verify;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use isleta::{Arch, Compiler, Diagnostic, Rules};
 use serde_json::json;
 
@@ -26,7 +27,7 @@ use report::{Failure, Reporter};
 
 /// Compiles Cranelift IR to NVIDIA PTX with rewrite rules.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = examples(&["compile saxpy.clif", "help verify"]))]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -38,28 +39,40 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Compile CLIF or IR text to PTX
+    #[command(after_help = examples(&["compile saxpy.clif -o saxpy.ptx", "compile saxpy.clif --emit ir --after lower"]))]
     Compile(compile::Options),
     /// Launch a kernel from CLIF, IR or PTX, on the simulator or a GPU
+    #[command(after_help = examples(&["run saxpy.clif --grid 1 --block 4 4 2.5 'f32[1,2,3,4]' 'f32[4]:100'"]))]
     Run(run::Options),
     /// Check the `; run:`, `; require:`, `; forbid:` and `; snapshot:` lines of test files
+    #[command(after_help = examples(&["test tests --rules rules.isle", "test tests --rules rules.isle --bless"]))]
     Test(test::Options),
     /// Prove or refute rules, from the meanings of their operations
+    #[command(after_help = examples(&["verify rules.isle"]))]
     Verify(verify::Options),
     /// Compare random programs with a reference, and name the rule behind a mismatch
+    #[command(after_help = examples(&["fuzz --rules rules.isle --programs 10"]))]
     Fuzz(fuzz::Options),
     /// Say which source line and which rules each instruction came from
+    #[command(after_help = examples(&["explain saxpy.clif", "explain saxpy.clif v13 --html saxpy.html"]))]
     Explain(explain::Options),
     /// Say why a rule did not fire
+    #[command(after_help = examples(&["why-not subtract_common_bits tests/test.clif --rules rules.isle"]))]
     WhyNot(questions::WhyNotOptions),
     /// Measure the matches, nodes and time of each rule
+    #[command(after_help = examples(&["profile saxpy.clif"]))]
     Profile(questions::FileOptions),
     /// Count how far each rule gets on some programs, and list what has no lowering
+    #[command(after_help = examples(&["coverage tests --rules rules.isle"]))]
     Coverage(questions::CoverageOptions),
     /// Compare the declared meanings of PTX operations with the simulator or a GPU
+    #[command(after_help = examples(&["conform dot_product.isle"]))]
     Conform(conform::Options),
     /// Print the cheapest term that equals one of your own language, or the rules that join two
+    #[command(after_help = examples(&["rewrite --rules algebra.isle '(d x (* x x))'", "rewrite --rules algebra.isle '(+ a a)' --equal '(* a 2)'"]))]
     Rewrite(terms::Options),
     /// Check rule files: syntax, types and lints
+    #[command(after_help = examples(&["check rules.isle"]))]
     Check {
         /// The rule files
         #[arg(required = true, value_name = "FILE.isle")]
@@ -67,6 +80,20 @@ enum Command {
         #[command(flatten)]
         rules: RuleOptions,
     },
+    /// Start a rule project with one rule and one test
+    #[command(after_help = examples(&["new my_rules"]))]
+    New {
+        /// A folder that is empty, or does not exist yet
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Print the script that completes isleta's commands in a shell
+    #[command(after_help = examples(&["completions bash"]))]
+    Completions { shell: clap_complete::Shell },
+}
+
+fn examples(lines: &[&str]) -> String {
+    lines.iter().fold("Examples:".to_owned(), |text, line| format!("{text}\n  isleta {line}"))
 }
 
 #[derive(Args)]
@@ -180,6 +207,14 @@ pub fn main() -> ExitCode {
         Command::Coverage(options) => questions::coverage(options, &mut reporter),
         Command::Conform(options) => conform::conform(options, &mut reporter),
         Command::Rewrite(options) => terms::rewrite(options, &mut reporter),
+        Command::New { folder } => new::new(folder, &mut reporter),
+        &Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "isleta", &mut script);
+            let script = String::from_utf8_lossy(&script);
+            reporter.result(|| script.to_string(), || json!({ "script": script }));
+            Ok(())
+        }
         Command::Check { files, rules } => rules.load(files, &mut reporter).map(|rules| {
             let (count, warnings) = (rules.names().count(), rules.warnings().len());
             reporter.result(

@@ -34,11 +34,17 @@ pub enum KernelParam {
     MemorySize,
 }
 
-/// The directive in a comment, if it is one. A missing colon does not hide it.
+/// The directive in a comment, if it is one. A slip in its `gpu:` does not hide it.
 pub(crate) fn find(comment: &str) -> Option<&str> {
-    let rest = comment.get(..3).filter(|start| start.eq_ignore_ascii_case("gpu")).map(|_| &comment[3..])?;
-    let lacks_colon = matches!(words(rest)[..], [kind, name, ..] if KINDS.contains(&kind) && name.starts_with('%'));
-    (rest.trim_start().starts_with(':') || lacks_colon).then_some(comment)
+    let (first, rest) = comment.split_once([':', ' ', '\t'])?;
+    let has_colon = comment[first.len()..].trim_start().starts_with(':');
+    let (rest, first) = (rest.trim_start_matches([':', ' ', '\t']), first.to_ascii_lowercase());
+    let declares = matches!(words(rest)[..], [kind, name, ..] if KINDS.contains(&kind) && name.starts_with('%'));
+    let is_complete =
+        || KINDS.contains(&&*first) && read(&format!("gpu: {comment}"), 0, &mut Program::default()).is_ok();
+    let is_directive =
+        (first == "gpu" && has_colon) || (declares && suggestion(&first, ["gpu"]).is_some()) || is_complete();
+    is_directive.then_some(comment)
 }
 
 fn words(text: &str) -> Vec<&str> {
@@ -48,7 +54,10 @@ fn words(text: &str) -> Vec<&str> {
 /// Adds what a directive declares to the program.
 pub(crate) fn read(text: &str, line: u32, program: &mut Program) -> Result<(), Error> {
     let error = |message: String, help: Option<String>| Error::invalid(line, message).with_help(help);
-    let text = text.strip_prefix("gpu:").ok_or_else(|| error("a directive starts with `gpu:`".into(), None))?;
+    let slip = || {
+        error("a directive starts with `gpu:`".into(), Some("did you mean `; gpu:`? Or else reword the comment".into()))
+    };
+    let text = text.strip_prefix("gpu:").ok_or_else(slip)?;
     let text = ir::without_comment(text).trim();
     let (kind, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
     let (outcome, usage) = match (kind, Space::from_name(kind)) {

@@ -10,7 +10,8 @@ use isleta_engine::{Error, ir};
 
 use crate::launch_claim::LaunchClaim;
 use crate::program::export_type;
-use crate::text::{check_code, split_lines};
+use crate::screen::check_letters;
+use crate::text::split_lines;
 
 /// What a claim needs to know of the function above it.
 #[derive(Debug)]
@@ -65,11 +66,11 @@ pub fn expectations(text: &str, functions: &[Heading]) -> Vec<Expectation> {
         let (keyword, rest) =
             comment.split_once(':').map_or((comment, None), |(keyword, rest)| (keyword.trim_end(), Some(rest)));
         let is_claim = matches!((keyword, rest), ("run", _) | ("launch" | "require" | "forbid" | "snapshot", Some(_)));
-        if !is_claim && looks_like_run(comment) {
-            return Some(Expectation { line, claim: Err(Error::invalid(line, "a claim starts with `; run:`")) });
-        }
-        if matches!(comment.split_whitespace().collect::<Vec<_>>()[..], ["snapshot", _]) {
-            return Some(Expectation { line, claim: Err(Error::invalid(line, "a claim starts with `; snapshot:`")) });
+        if let Some(meant) = mistyped_claim(comment).filter(|_| !is_claim) {
+            return Some(Expectation {
+                line,
+                claim: Err(Error::invalid(line, format!("a claim starts with `; {meant}:`"))),
+            });
         }
         is_claim.then(|| {
             let above = &functions[..functions.partition_point(|function| function.line <= line)];
@@ -77,7 +78,7 @@ pub fn expectations(text: &str, functions: &[Heading]) -> Vec<Expectation> {
             let above =
                 above.ok_or_else(|| Error::invalid(line, format!("a `; {keyword}:` line must follow its function")));
             let claim = above.and_then(|function| {
-                check_code(comment, line)?;
+                check_letters(comment, line)?;
                 let claim = read_claim(keyword, rest, functions[function].signature.as_ref());
                 Ok((function, claim.map_err(|message| Error::invalid(line, message))?))
             });
@@ -87,11 +88,23 @@ pub fn expectations(text: &str, functions: &[Heading]) -> Vec<Expectation> {
     split_lines(text).filter_map(expectation).collect()
 }
 
-/// Whether a comment is a `; run:` line but for a slip in that word, which must not make it a mere comment.
-fn looks_like_run(comment: &str) -> bool {
-    let Some((word, call)) = comment.split_once('%') else { return false };
-    let word = word.trim_end_matches([' ', ':']).to_ascii_lowercase();
-    suggestion(&word, ["run"]).is_some() && ["==", "!=", " traps "].iter().any(|sign| call.contains(sign))
+/// The claim that a comment is but for a slip in its first word, which must not make it a mere comment.
+fn mistyped_claim(comment: &str) -> Option<&'static str> {
+    let (word, rest) = comment.split_at(comment.find([':', ' ', '\t', '%'])?);
+    let (word, rest) = (word.to_ascii_lowercase(), rest.trim_start_matches([':', ' ', '\t']));
+    let is_name = |name: &str| name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "_.".contains(c));
+    let names_rules = rest.contains('_') && rest.split([' ', ',']).all(is_name);
+    let shapes = [
+        ("run", rest.starts_with('%') && ["==", "!=", " traps "].iter().any(|sign| rest.contains(sign))),
+        ("launch", rest.starts_with("grid=")),
+        ("require", names_rules),
+        ("forbid", names_rules),
+        ("snapshot", !rest.is_empty() && is_name(rest)),
+    ];
+    shapes
+        .into_iter()
+        .find(|&(claim, has_shape)| has_shape && suggestion(&word, [claim]).is_some())
+        .map(|shape| shape.0)
 }
 
 fn read_claim(keyword: &str, rest: Option<&str>, signature: Option<&Signature>) -> Result<Claim, String> {

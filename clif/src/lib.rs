@@ -10,7 +10,9 @@ mod function;
 mod launch_claim;
 mod long;
 mod memory;
+mod older;
 mod program;
+mod screen;
 mod text;
 mod wide;
 

@@ -26,7 +26,10 @@ pub fn read_source(path: &Path) -> Result<Source, Failure> {
     if outcome.map_err(|error| cannot("read", path, error))? as u64 > MAX_TEXT_BYTES {
         return Err(cannot("read", path, format!("it is past the limit of {} MiB", MAX_TEXT_BYTES >> 20)));
     }
-    if matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+    if matches!(
+        bytes[..],
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=255, 0, 1..=255, 0, ..] | [0, 1..=255, 0, 1..=255, ..]
+    ) {
         return Err(cannot("read", path, "it is UTF-16; save it as UTF-8"));
     }
     String::from_utf8(bytes).map(|text| Source::new(&name, text)).map_err(|error| {

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use isleta::array::Array;
-use isleta::{Diagnostic, FaultKind, Kernel, Launch, LaunchError, Limits, Parameter, Ptx, RunError, Source, Trap};
+use isleta::{
+    Diagnostic, Fault, FaultKind, Kernel, Launch, LaunchError, Limits, Parameter, Ptx, RunError, Source, Trap,
+};
 use serde_json::{Value, json};
 
 use super::report::{Failure, Reporter};
@@ -39,7 +41,41 @@ pub struct Options {
     #[arg(value_name = "ARG", allow_negative_numbers = true)]
     arguments: Vec<String>,
     #[command(flatten)]
+    limits: LimitOptions,
+    #[command(flatten)]
     compiler: CompilerOptions,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Limits of the simulator")]
+struct LimitOptions {
+    /// The instructions that one thread may run
+    #[arg(long, value_name = "N", default_value_t = Limits::default().steps)]
+    max_steps: u64,
+    /// The threads of the launch
+    #[arg(long, value_name = "N", default_value_t = Limits::default().threads)]
+    max_threads: u64,
+    /// The calls that one thread may be inside at once
+    #[arg(long, value_name = "N", default_value_t = Limits::default().call_depth)]
+    max_call_depth: usize,
+    /// The bytes of variables and stacks
+    #[arg(long, value_name = "BYTES", default_value_t = Limits::default().memory)]
+    max_memory: usize,
+    /// The bytes that malloc may hand out, after which it gives 0
+    #[arg(long, value_name = "BYTES", default_value_t = Limits::default().heap)]
+    max_heap: usize,
+}
+
+/// The option that raises the limit behind an error.
+fn raising_option(error: &RunError) -> Option<&'static str> {
+    let RunError::Launch(error) = error else { return None };
+    match error {
+        LaunchError::ThreadLimit { .. } => Some("--max-threads"),
+        LaunchError::Fault(Fault { kind: FaultKind::StepLimit { .. }, .. }) => Some("--max-steps"),
+        LaunchError::Fault(Fault { kind: FaultKind::CallDepth { .. }, .. }) => Some("--max-call-depth"),
+        LaunchError::Fault(Fault { kind: FaultKind::MemoryLimit { .. }, .. }) => Some("--max-memory"),
+        _ => None,
+    }
 }
 
 fn dimensions(text: &str) -> Result<[u32; 3], String> {
@@ -83,7 +119,14 @@ pub fn run(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
 
     let mut arguments: Vec<_> = arrays.iter_mut().map(Array::lend).collect();
     let launch = Launch::new(options.grid, options.block).with_shared_bytes(options.shared);
-    let limits = Limits { checks_hazards: !options.unchecked, ..Limits::default() };
+    let LimitOptions {
+        max_steps: steps,
+        max_threads: threads,
+        max_call_depth: call_depth,
+        max_memory: memory,
+        max_heap: heap,
+    } = options.limits;
+    let limits = Limits { steps, threads, call_depth, memory, heap, checks_hazards: !options.unchecked };
     let mut output = Vec::new();
     let ended = match options.gpu {
         true => ptx.run_on_gpu(&kernel.name, &launch, &mut arguments),
@@ -153,7 +196,8 @@ fn print_buffers(arrays: &[Array], reporter: &mut Reporter) {
 fn explain(error: &RunError, source: &Source, ptx: &Ptx, is_ptx: bool) -> Diagnostic {
     let compiled = Source::new(format!("PTX of {}", source.name()), ptx.text());
     let ptx = if is_ptx { source } else { &compiled };
-    let diagnostic = Diagnostic::error(error.to_string());
+    let mut diagnostic = Diagnostic::error(error.to_string());
+    diagnostic.help = raising_option(error).map(|option| format!("`{option}` raises the limit"));
     match error {
         RunError::Unreadable { line, message } => Diagnostic::error(message).at(ptx.locate_line(*line)),
         RunError::Launch(LaunchError::Fault(fault)) => {

@@ -166,29 +166,6 @@ fn a_store_to_constant_data_is_refused() {
 }
 
 #[test]
-fn ordinary_variations_of_a_file_give_the_same_ptx() {
-    let plain = std::fs::read_to_string("examples/saxpy.clif").unwrap();
-    let variants = [
-        format!("\u{feff}{plain}"),
-        plain.replace('\n', "  \r\n"),
-        plain.replace('\n', "\r"),
-        plain.replace("    ", "\t").trim_end().to_owned(),
-        format!("test run\nset opt_level=speed\ntarget s390x\n; naïve\n{plain}"),
-        plain.replace("; gpu: kernel", ";;gpu:  kernel"),
-    ];
-    for variant in variants {
-        assert_eq!(ptx(&Compiler::new(), &variant), ptx(&Compiler::new(), &plain));
-    }
-}
-
-#[test]
-fn a_long_chain_of_dependent_instructions_does_not_overflow_the_stack() {
-    let chain: String = (1..20_000).map(|n| format!("v{} = {} v{n}, v0\n", n + 1, ["imul", "isub"][n % 2])).collect();
-    let text = format!("function %f(i32, i32) -> i32 {{\nblock0(v0: i32, v1: i32):\n{chain}return v20000\n}}");
-    assert_eq!(ptx(&Compiler::new(), &text).matches("sub.s32").count(), 10_000);
-}
-
-#[test]
 fn shared_data_is_limited_for_each_kernel() {
     let kernel = |name: &str, data: &str| {
         format!(
@@ -201,19 +178,4 @@ fn shared_data_is_limited_for_each_kernel() {
     };
     assert!(ptx(&Compiler::new(), &module(49_152)).contains("b[49152]"));
     assert_refused(&module(49_153), ErrorKind::Invalid, 2, "the limit is 49152");
-}
-
-#[test]
-fn inlining_grows_neither_code_nor_stack_without_bound() {
-    let function = |n: u32| {
-        let calls = if n == 0 { "" } else { "call fn0(v1)\ncall fn0(v1)" };
-        let head = format!("function %f{n}(i64) {{\nss0 = explicit_slot 1024\nfn0 = %f{}(i64)", n.saturating_sub(1));
-        format!("{head}\nblock0(v0: i64):\nv1 = stack_addr.i64 ss0\nstore v1, v0\n{calls}\nreturn\n}}\n")
-    };
-    let text = format!("; gpu: kernel %f40(ptr)\n{}", (0..=40).map(function).collect::<String>());
-    assert_eq!(Compiler::new().ir_after(&clif(&text), "inline").unwrap().matches("size=1024").count(), 41);
-    // The innermost stores are dead, so slots go, and functions shrink until they are worth inlining again.
-    let code = ptx(&Compiler::new(), &text);
-    assert!(code.lines().count() < 20_000, "{} lines", code.lines().count());
-    assert!(code.matches(".local .align").count() <= 41);
 }

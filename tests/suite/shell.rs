@@ -29,15 +29,19 @@ fn words(line: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-pub fn isleta(folder: impl AsRef<Path>, line: &str) -> Ran {
-    let output = Command::new(env!("CARGO_BIN_EXE_isleta"))
-        .args(words(line))
-        .current_dir(&folder)
-        .env_remove("INSTA_UPDATE")
-        .output()
-        .unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
+pub fn command(folder: impl AsRef<Path>, line: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_isleta"));
+    command.args(words(line)).current_dir(&folder).env_remove("INSTA_UPDATE");
+    command
+}
+
+pub fn finish(command: &mut Command) -> Ran {
+    let (output, text) = (command.output().unwrap(), |bytes| String::from_utf8(bytes).unwrap());
     Ran { status: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+}
+
+pub fn isleta(folder: impl AsRef<Path>, line: &str) -> Ran {
+    finish(&mut command(folder, line))
 }
 
 #[track_caller]

@@ -7,6 +7,9 @@ use crate::error::Error;
 use crate::ir::{Block, BlockId, Edge, Exit, Function, Inst, Linkage, Module, Value};
 use crate::rewrite::{Context, ask};
 
+/// How many instructions one round may add to a module, beyond doubling it. The policy sees only one call at a time.
+const MAX_GROWTH: u64 = 200_000;
+
 /// The functions that a function names, once for each mention.
 fn callees(function: &Function, rules: &RuleSet) -> Vec<usize> {
     function.insts().flat_map(|inst| inst.entities(Entity::Function, rules)).map(|index| index as usize).collect()
@@ -29,9 +32,11 @@ pub fn inline_calls(module: &mut Module, context: &mut Context<'_>) -> Result<bo
     let mut call_counts = vec![0; graph.len()];
     graph.iter().flatten().for_each(|&callee| call_counts[callee] += 1);
     let (order, is_recursive) = callees_first(&graph);
-    let sizes = module.functions.iter().map(size).collect();
+    let sizes: Vec<_> = module.functions.iter().map(size).collect();
+    let room = sizes.iter().sum::<u64>() + MAX_GROWTH;
     let calls_left = call_counts.clone();
-    let mut inliner = Inliner { functions: &mut module.functions, call, call_counts, calls_left, is_recursive, sizes };
+    let mut inliner =
+        Inliner { functions: &mut module.functions, call, call_counts, calls_left, is_recursive, sizes, room };
     order.into_iter().filter(|&index| !graph[index].is_empty()).try_for_each(|index| inliner.fill(index, context))?;
     let has_inlined = inliner.calls_left != inliner.call_counts;
     remove_unused_functions(module, rules);
@@ -46,6 +51,8 @@ struct Inliner<'a> {
     calls_left: Vec<u64>,
     is_recursive: Vec<bool>,
     sizes: Vec<u64>,
+    /// The instructions that may still be added.
+    room: u64,
 }
 
 impl Inliner<'_> {
@@ -67,7 +74,7 @@ impl Inliner<'_> {
                 let growth = if first_slots.contains_key(&id) { 0 } else { frame_bytes(&self.functions[id]) };
                 let grown_frame = if growth > 0 { frame + growth } else { 0 };
                 let facts = [self.sizes[id], self.call_counts[id], self.sizes[index], grown_frame];
-                if !ask(context, "should_inline", &facts, inst.line)? {
+                if self.sizes[id] > self.room || !ask(context, "should_inline", &facts, inst.line)? {
                     caller.blocks[current].insts.push(inst);
                     continue;
                 }
@@ -85,9 +92,11 @@ impl Inliner<'_> {
                 frame += growth;
                 self.sizes[index] += self.sizes[id];
                 self.calls_left[id] -= 1;
+                self.room -= self.sizes[id];
                 // Nothing calls it any more, and a long chain of calls would otherwise keep every stage of its growth.
                 if self.calls_left[id] == 0 && callee.linkage == Linkage::Internal {
                     (callee.blocks, callee.types) = Default::default();
+                    self.room += self.sizes[id];
                 }
             }
         }

@@ -89,6 +89,8 @@ pub struct Limits {
     /// While a thread waits at a barrier, shuffle or atomic, those of the other threads of its block count too. An
     /// endless loop therefore takes about as long to detect in a large block as in a single thread.
     pub steps: u64,
+    /// The threads of a launch, which run one after another.
+    pub threads: u64,
     /// The calls that one thread may be inside at once.
     pub call_depth: usize,
     /// The bytes that variables and the stacks of running threads may occupy together. Arguments do not count.
@@ -102,7 +104,14 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Limits { steps: 100_000_000, call_depth: 10_000, memory: 1 << 30, heap: 8 << 20, checks_hazards: true }
+        Limits {
+            steps: 100_000_000,
+            threads: 1 << 26,
+            call_depth: 10_000,
+            memory: 1 << 30,
+            heap: 8 << 20,
+            checks_hazards: true,
+        }
     }
 }
 
@@ -142,6 +151,11 @@ impl Program {
         let found = self.kernels().iter().find(|candidate| candidate.name == kernel);
         let kernel = found.ok_or_else(|| LaunchError::UnknownKernel(kernel.to_owned()))?;
         kernel.check(launch, arguments)?;
+        let threads =
+            launch.grid.iter().chain(&launch.block).fold(1u64, |count, &extent| count.saturating_mul(extent.into()));
+        if threads > limits.threads {
+            return Err(LaunchError::ThreadLimit { limit: limits.threads });
+        }
         block::run_grid(&self.module, &self.module.functions[kernel.function], launch, arguments, limits, output)
     }
 }

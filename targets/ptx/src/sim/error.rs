@@ -26,6 +26,12 @@ pub enum LaunchError {
     /// CUDA would refuse the grid or the block.
     #[error(transparent)]
     Dimensions(#[from] DimensionError),
+    /// The launch exceeds [`Limits::threads`](super::Limits::threads).
+    #[error("the launch has more threads than the simulator's limit of {limit}")]
+    ThreadLimit {
+        /// The limit.
+        limit: u64,
+    },
     /// There are too many arguments or too few.
     #[error("the kernel takes {expected} argument{}, but was given {given}", if *expected == 1 { "" } else { "s" })]
     ArgumentCount {

@@ -1,0 +1,242 @@
+//! CLIF of older releases, restated in today's. Each line keeps its number, so one may hold several instructions.
+//!
+//! Text does not tell the type of an operand. What depends on one is finished once the function has been read.
+
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::ir::{
+    self as clif, ArgumentPurpose, GlobalValueData, InstBuilder, InstructionData, Opcode, types,
+};
+
+/// These had an immediate in place of their last operand. An `i128` extended it with its sign, or else with zeros.
+const SIGNED_IMMEDIATES: [&str; 6] = ["iadd", "imul", "sdiv", "srem", "icmp", "irsub"];
+const UNSIGNED_IMMEDIATES: [&str; 5] = ["udiv", "urem", "band", "bor", "bxor"];
+const COUNTS: [&str; 5] = ["ishl", "ushr", "sshr", "rotl", "rotr"];
+const RENAMED: [(&str, &str); 5] = [
+    ("global_value", "symbol_value"),
+    ("vselect", "bitselect"),
+    ("imin", "smin"),
+    ("imax", "smax"),
+    ("resumable_trap", "trap"),
+];
+/// Promises about an access, which it is safe to forget.
+const MEMORY_FLAGS: [&str; 4] = ["heap", "table", "vmctx", "checked"];
+const TRAP_CODES: [&str; 9] = [
+    "user0",
+    "unreachable",
+    "table_oob",
+    "icall_null",
+    "bad_sig",
+    "interrupt",
+    "heap_misaligned",
+    "null_reference",
+    "null_i31_ref",
+];
+const TRAP_CODE_TODAY: &str = "user250";
+const CONVENTIONS: [&str; 4] = ["cold", "wasmtime_system_v", "wasmtime_fastcall", "wasmtime_apple_aarch64"];
+/// Global values can be defined in a circle.
+const MAX_GLOBAL_VALUE_STEPS: usize = 16;
+
+/// An instruction whose last operand is still an `i64` constant.
+pub(crate) struct Unfinished {
+    result: clif::Value,
+    is_signed: bool,
+    /// The constant belongs first.
+    is_reversed: bool,
+}
+
+/// The text in today's words, and for each function what is left to [`finish`].
+pub(crate) fn restate(code: &str) -> (String, Vec<Vec<Unfinished>>) {
+    let starts_function = |line: &str| line.trim_start().starts_with("function");
+    let (lines, mut out, mut all) = (code.lines().collect::<Vec<_>>(), String::new(), Vec::new());
+    for lines in lines.chunk_by(|_, next| !starts_function(next)) {
+        let words = lines.iter().flat_map(|line| line.split(|c: char| !is_in_word(c)));
+        let last_value = words.filter_map(value).map(clif::Value::as_u32).max().unwrap_or(0);
+        let mut function = Restater { last_value, unfinished: Vec::new(), branch: None };
+        for (index, line) in lines.iter().enumerate() {
+            let restated = function.instruction(line, &lines[index + 1..]);
+            out += &restate_words(restated.as_deref().unwrap_or(line));
+            out.push('\n');
+        }
+        all.extend(starts_function(lines[0]).then_some(function.unfinished));
+    }
+    (out, all)
+}
+
+fn is_in_word(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "_%".contains(c)
+}
+
+fn value(word: &str) -> Option<clif::Value> {
+    clif::Value::with_number(word.strip_prefix('v')?.parse().ok()?)
+}
+
+fn restate_words(line: &str) -> String {
+    let has = |parts: &[&str]| {
+        line.split(|c| !is_in_word(c))
+            .any(|word| !word.starts_with('%') && parts.iter().any(|part| word.contains(part)))
+    };
+    let (is_access, traps) = (has(&["load", "store", "atomic_"]), has(&["trap"]));
+    let ends_signature = |at: usize| line[..at].contains('(') && !line.trim_start().starts_with("block");
+    let (mut out, mut at) = (String::new(), 0);
+    for piece in line.split_inclusive(|c| !is_in_word(c)) {
+        let (word, end) = piece.split_at(piece.trim_end_matches(|c| !is_in_word(c)).len());
+        out += match word {
+            "b1" => "i8",
+            _ if is_access && MEMORY_FLAGS.contains(&word) => "",
+            _ if (is_access || traps) && TRAP_CODES.contains(&word) => TRAP_CODE_TODAY,
+            _ if CONVENTIONS.contains(&word) && ends_signature(at) => "fast",
+            _ => word,
+        };
+        out += end;
+        at += piece.len();
+    }
+    out
+}
+
+/// The parts of `@0021 v2 = iadd_imm.i32 v1, 5`.
+struct Instruction<'a> {
+    result: Option<clif::Value>,
+    opcode: &'a str,
+    /// With its dot, or empty.
+    ty: &'a str,
+    operands: &'a str,
+}
+
+impl<'a> Instruction<'a> {
+    fn read(line: &'a str) -> Self {
+        let first_word = |text: &'a str| text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), ""));
+        let line = if line.trim_start().starts_with('@') { first_word(line).1 } else { line };
+        let named = line.split_once('=').and_then(|(result, rest)| Some((value(result.trim())?, rest)));
+        let (name, operands) = first_word(named.map_or(line, |named| named.1));
+        let (opcode, ty) = name.split_at(name.find('.').unwrap_or(name.len()));
+        Self { result: named.map(|named| named.0), opcode, ty, operands }
+    }
+}
+
+struct Restater {
+    last_value: u32,
+    unfinished: Vec<Unfinished>,
+    /// A `brz` or `brnz` that waits for its `jump`: whether it is taken on 0, its condition and its target.
+    branch: Option<(bool, String, String)>,
+}
+
+impl Restater {
+    fn fresh(&mut self) -> String {
+        self.last_value += 1;
+        format!("v{}", self.last_value)
+    }
+
+    fn instruction(&mut self, line: &str, later: &[&str]) -> Option<String> {
+        let Instruction { result, opcode, ty, operands } = Instruction::read(line);
+        let start = result.map_or(String::new(), |result| format!("{result} ="));
+        let (with_immediate, with_not) = (opcode.strip_suffix("_imm"), opcode.strip_suffix("_not"));
+        Some(match opcode {
+            _ if let Some(name) = with_immediate => {
+                let ((others, immediate), constant) = (operands.rsplit_once(',')?, self.fresh());
+                let (is_signed, is_reversed) = (SIGNED_IMMEDIATES.contains(&name), name == "irsub");
+                if is_signed || UNSIGNED_IMMEDIATES.contains(&name) {
+                    self.unfinished.push(Unfinished { result: result?, is_signed, is_reversed });
+                } else if !COUNTS.contains(&name) {
+                    return None;
+                }
+                let name = if is_reversed { "isub" } else { name };
+                format!("{constant} = iconst.i64 {immediate} {start} {name}{ty} {others}, {constant}")
+            }
+            _ if let Some(name @ ("band" | "bor" | "bxor")) = with_not => {
+                let ((first, second), inverse) = (operands.split_once(',')?, self.fresh());
+                format!("{inverse} = bnot{ty} {second} {start} {name}{ty} {first}, {inverse}")
+            }
+            "stack_load" => format!("{0} = stack_addr.i64 {operands} {start} load{ty} notrap {0}", self.fresh()),
+            "stack_store" => {
+                let (stored, place) = operands.split_once(',')?;
+                format!("{0} = stack_addr.i64 {place} store{ty} notrap {stored}, {0}", self.fresh())
+            }
+            "raw_bitcast" => format!("{start} bitcast{ty} little {operands}"),
+            "bconst" if ty == ".b1" => format!("{start} iconst.i8 {}", u8::from(operands.trim().parse::<bool>().ok()?)),
+            "bint" if ty == ".i8" => format!("{start} band.i8 {operands}, {operands}"),
+            "bint" => format!("{start} uextend{ty} {operands}"),
+            "brz" | "brnz"
+                if Instruction::read(later.iter().find(|line| !line.trim().is_empty())?).opcode == "jump" =>
+            {
+                let (condition, target) = operands.split_once(',')?;
+                self.branch = Some((opcode == "brz", format!("{ty} {condition}"), target.to_owned()));
+                String::new()
+            }
+            "jump" => match self.branch.take()? {
+                (true, condition, target) => format!("brif{condition}, {operands}, {target}"),
+                (false, condition, target) => format!("brif{condition}, {target}, {operands}"),
+            },
+            _ => format!("{start} {}{ty} {operands}", RENAMED.iter().find(|pair| pair.0 == opcode)?.1),
+        })
+    }
+}
+
+/// Completes what [`restate`] began. `lines` has the line of each instruction, and gets those of the new ones.
+pub(crate) fn finish(function: &mut clif::Function, unfinished: &[Unfinished], lines: &mut Vec<u32>) {
+    let mut note_lines = |function: &clif::Function, inst: clif::Inst| {
+        lines.resize(function.dfg.num_insts(), lines.get(inst.as_u32() as usize).copied().unwrap_or(0));
+    };
+    for it in unfinished {
+        if let Some(inst) = type_constant(function, it) {
+            note_lines(function, inst);
+        }
+    }
+    let insts: Vec<_> = function.layout.blocks().flat_map(|block| function.layout.block_insts(block)).collect();
+    for inst in insts {
+        compute_global_value(function, inst);
+        note_lines(function, inst);
+    }
+}
+
+/// Leaves to the verifier whatever is ill-formed.
+fn type_constant(function: &mut clif::Function, it: &Unfinished) -> Option<clif::Inst> {
+    let dfg = &function.dfg;
+    let definition = |value| dfg.value_is_valid(value).then(|| dfg.value_def(value).inst()).flatten();
+    let inst = definition(it.result)?;
+    let &[other, constant] = dfg.inst_args(inst) else { return None };
+    let InstructionData::UnaryImm { imm, .. } = dfg.insts[definition(constant)?] else { return None };
+    let ty = dfg.value_is_valid(other).then(|| dfg.value_type(other)).filter(|ty| ty.is_int())?;
+    let mut cursor = FuncCursor::new(function).at_inst(inst);
+    let typed = match ty {
+        types::I128 if it.is_signed => cursor.ins().sextend(ty, constant),
+        types::I128 => cursor.ins().uextend(ty, constant),
+        _ => cursor.ins().iconst(ty, imm.bits() & (u64::MAX >> (64 - ty.bits())) as i64),
+    };
+    function.dfg.inst_args_mut(inst).copy_from_slice(&if it.is_reversed { [typed, other] } else { [other, typed] });
+    Some(inst)
+}
+
+/// A global value that is no symbol is computed from the `vmctx` parameter, by loads and sums.
+fn compute_global_value(function: &mut clif::Function, inst: clif::Inst) -> Option<()> {
+    let InstructionData::UnaryGlobalValue { opcode: Opcode::SymbolValue, global_value } = function.dfg.insts[inst]
+    else {
+        return None;
+    };
+    let data = |global| function.global_values.get(global).cloned();
+    let base = |step: &GlobalValueData| match *step {
+        GlobalValueData::Load { base, .. } | GlobalValueData::IAddImm { base, .. } => data(base),
+        _ => None,
+    };
+    let mut steps: Vec<_> = std::iter::successors(data(global_value), base).take(MAX_GLOBAL_VALUE_STEPS).collect();
+    let position = function.signature.special_param_index(ArgumentPurpose::VMContext);
+    let position = position.filter(|_| steps.pop() == Some(GlobalValueData::VMContext))?;
+    let mut computed = *function.dfg.block_params(function.layout.entry_block()?).get(position)?;
+    let (result, mut cursor) = (*function.dfg.inst_results(inst).first()?, FuncCursor::new(function).at_inst(inst));
+    for step in steps.into_iter().rev() {
+        computed = match step {
+            GlobalValueData::Load { offset, global_type, .. } => {
+                cursor.ins().load(global_type, clif::MemFlagsData::trusted(), computed, offset)
+            }
+            GlobalValueData::IAddImm { offset, global_type: types::I64, .. } => {
+                let offset = cursor.ins().iconst(types::I64, offset);
+                cursor.ins().iadd(computed, offset)
+            }
+            _ => return None,
+        };
+    }
+    (function.dfg.value_type(computed) == function.dfg.value_type(result)).then(|| {
+        function.dfg.clear_results(inst);
+        function.dfg.change_to_alias(result, computed);
+        function.layout.remove_inst(inst);
+    })
+}

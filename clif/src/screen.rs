@@ -1,0 +1,88 @@
+//! Refuses what cranelift-reader would answer with a panic, a huge allocation or quadratic time.
+
+use isleta_engine::Error;
+use rustc_hash::FxHashMap;
+
+/// In each function, the reader makes room for every entity up to the largest number that it meets.
+const MAX_ENTITY_NUMBERS: u64 = 20_000_000;
+const ENTITY_PREFIXES: [&str; 11] =
+    ["v", "block", "ss", "dss", "gv", "fn", "sig", "const", "dt", "region", "userextname"];
+/// The reader follows each alias to its end.
+const MAX_ALIAS_CHAIN: usize = 100;
+
+/// Sees the code of a file, line by line.
+#[derive(Default)]
+pub(crate) struct Screen<'a> {
+    /// The sum of the largest numbers in the functions before this one.
+    earlier_numbers: u64,
+    largest_number: u64,
+    dynamic_types: Vec<&'a str>,
+    /// What each alias of this function stands for, and its line.
+    aliases: FxHashMap<u64, (u64, u32)>,
+}
+
+fn number_after(prefix: &str, word: &str) -> Option<u64> {
+    word.strip_prefix(prefix)?.parse().ok()
+}
+
+/// Only a comment or a quoted text may have more than ASCII.
+pub(crate) fn check_letters(code: &str, line: u32) -> Result<(), Error> {
+    let foreign = (!code.is_ascii()).then(|| code.split('"').step_by(2).flat_map(str::chars).find(|c| !c.is_ascii()));
+    foreign
+        .flatten()
+        .map_or(Ok(()), |foreign| Err(Error::invalid(line, format!("{foreign:?} can only stand in a comment"))))
+}
+
+impl<'a> Screen<'a> {
+    pub fn line(&mut self, code: &'a str, line: u32) -> Result<(), Error> {
+        check_letters(code, line)?;
+        let (mut previous, mut start) = ("", 0);
+        for (end, byte) in code.bytes().chain([b' ']).enumerate() {
+            if byte.is_ascii_alphanumeric() || byte == b'%' || byte == b'_' {
+                continue;
+            }
+            if end > start {
+                let word = &code[start..end];
+                self.word(word, code[..start].trim_end().ends_with("->").then_some(previous), &code[end..], line)?;
+                previous = word;
+            }
+            start = end + 1;
+        }
+        Ok(())
+    }
+
+    /// `alias` is the word before, if an arrow stands between.
+    fn word(&mut self, word: &'a str, alias: Option<&str>, rest: &str, line: u32) -> Result<(), Error> {
+        if !word.ends_with(|c: char| c.is_ascii_digit()) {
+            return if word == "function" { self.end_function() } else { Ok(()) };
+        }
+        let Some(number) = ENTITY_PREFIXES.iter().find_map(|prefix| number_after(prefix, word)) else { return Ok(()) };
+        self.largest_number = self.largest_number.max(number);
+        if number > MAX_ENTITY_NUMBERS - self.earlier_numbers {
+            let message = format!("`{word}` is past the limit of {MAX_ENTITY_NUMBERS} for numbers in names");
+            return Err(
+                Error::invalid(line, message).with_help("the largest numbers of all functions add up".to_owned())
+            );
+        }
+        self.aliases.extend(alias.and_then(|alias| number_after("v", alias)).map(|alias| (alias, (number, line))));
+        if word.starts_with("dt") && !self.dynamic_types.contains(&word) {
+            if !rest.trim_start().starts_with('=') {
+                return Err(Error::invalid(line, format!("the type `{word}` is not declared")));
+            }
+            self.dynamic_types.push(word);
+        }
+        Ok(())
+    }
+
+    pub fn end_function(&mut self) -> Result<(), Error> {
+        self.earlier_numbers += std::mem::take(&mut self.largest_number);
+        self.dynamic_types.clear();
+        let aliases = std::mem::take(&mut self.aliases);
+        let is_long = |alias| {
+            std::iter::successors(Some(alias), |(of, _)| aliases.get(of).copied()).nth(MAX_ALIAS_CHAIN).is_some()
+        };
+        let line = aliases.values().filter(|&&alias| is_long(alias)).map(|alias| alias.1).min();
+        let message = || format!("this alias is cyclic, or leads through more than {MAX_ALIAS_CHAIN} others");
+        line.map_or(Ok(()), |line| Err(Error::invalid(line, message())))
+    }
+}

@@ -1,0 +1,56 @@
+//! What is asked of each parser: no panic on any text. The test suite replays the kept inputs through the same code.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use isleta_dsl::{RuleSet, Source};
+use isleta_engine::ir;
+
+/// Both the fuzzer and the tests run in the repository's root.
+static BUILTIN: LazyLock<RuleSet> = LazyLock::new(|| isleta_dsl::load(&files_in("rules".as_ref()), &[]).unwrap().rules);
+
+fn files_in(path: &Path) -> Vec<Source> {
+    let Ok(entries) = path.read_dir() else {
+        return vec![Source::new(path.to_string_lossy(), std::fs::read_to_string(path).unwrap())];
+    };
+    let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths.iter().flat_map(|path| files_in(path)).collect()
+}
+
+/// Rule files, and the terms of a language that one declares, which follow `;;;;`.
+pub fn rules(text: &str) {
+    let files = [Source::new("input.isle", text)];
+    match isleta_dsl::load(&[], &files) {
+        Ok(loaded) => {
+            let Ok(rewriter) = isleta_terms::Rewriter::of(loaded.rules.into()) else { return };
+            if let Ok(term) = rewriter.parse(text.rsplit(";;;;").next().unwrap_or("")) {
+                assert_eq!(rewriter.parse(&term.to_string()).unwrap(), term);
+            }
+        }
+        Err(diagnostics) => assert!(!diagnostics[0].to_string().is_empty()),
+    }
+}
+
+/// CLIF with its directives and claims.
+pub fn clif(text: &str) {
+    let source = Source::new("input.clif", text);
+    let Ok(program) = isleta_clif::parse(source.text()) else { return };
+    isleta_clif::expectations(source.text(), &program.headings());
+    _ = program.import(&BUILTIN).and_then(|module| ir::check(&module, &BUILTIN));
+}
+
+/// IR text. What is read must also be read once it has been printed.
+pub fn ir(text: &str) {
+    let source = Source::new("input.ir", text);
+    let Ok(module) = ir::parse(source.text(), &BUILTIN) else { return };
+    let printed = ir::print(&module, &BUILTIN);
+    assert!(ir::parse(&printed, &BUILTIN).is_ok(), "{printed}");
+}
+
+/// PTX, as the simulator and the launch on a GPU read it.
+pub fn ptx(text: &str) {
+    _ = isleta_ptx::sim::Program::parse(text);
+    _ = isleta_ptx::sim::Kernel::declared_in(text, "k");
+    isleta_ptx::record_traps(text);
+}

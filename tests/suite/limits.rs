@@ -1,0 +1,102 @@
+//! Sizes that no real program has. Each is refused by name, or handled without a deep stack.
+
+use std::fs;
+
+use isleta::Compiler;
+
+use crate::shell::{fails, folder, succeeds};
+use crate::support::{clif, ptx};
+
+#[test]
+fn no_parser_follows_a_hundred_thousand_parentheses() {
+    let nested =
+        |open: &str, core: &str, close: &str| format!("{}{core}{}", open.repeat(100_000), close.repeat(100_000));
+    let header = ".version 8.0\n.target sm_90\n.address_size 64\n.visible .entry k()";
+    let folder = folder(&[
+        ("a.isle", &nested("(", "", ")")),
+        ("a.clif", &format!("function %f{} {{}}", nested("(", "", ")"))),
+        ("a.ir", &format!("isleta-ir 1\ntype agg0 = {}", nested("{", "i32", "}"))),
+        ("a.ptx", &format!("{header} {}", nested("{", "ret;", "}"))),
+    ]);
+    fails(&folder, "check a.isle", 1, "nest more than 100 deep");
+    fails(&folder, "compile a.clif", 1, "a.clif:1");
+    fails(&folder, "compile a.ir", 1, "a.ir:2");
+    fails(&folder, "run a.ptx --grid 1 --block 1", 1, "nested more than 256 deep");
+}
+
+#[test]
+fn what_would_stall_the_reader_is_refused() {
+    let sparse = |n| format!("function %f{n}(i32) {{\nblock0(v15000000: i32):\nreturn\n}}\n");
+    let aliases = |count: u32| {
+        let chain: String = (0..count).rev().map(|n| format!("v{} -> v{n}\n", n + 1)).collect();
+        format!("function %f(i32) -> i32 {{\nblock0(v0: i32):\n{chain}return v{count}\n}}")
+    };
+    let folder = folder(&[
+        ("sparse.clif", &(sparse(0) + &sparse(1))),
+        ("long.clif", &aliases(101)),
+        ("short.clif", &aliases(100)),
+    ]);
+    fails(&folder, "compile sparse.clif", 1, "past the limit of 20000000");
+    fails(&folder, "compile long.clif", 1, "more than 100 others");
+    succeeds(&folder, "compile short.clif");
+    fs::File::create(folder.path().join("vast.clif")).unwrap().set_len(1 << 32).unwrap();
+    fails(&folder, "compile vast.clif", 1, "past the limit of 256 MiB");
+}
+
+#[test]
+fn each_limit_of_the_simulator_names_the_option_that_raises_it() {
+    let text = "; gpu: kernel %k(i32)
+        function %down(i32) {\nss0 = explicit_slot 64\nfn0 = %down(i32)\nblock0(v0: i32):\nbrif v0, block1, block2
+        block1:\nv1 = iadd_imm v0, -1\ncall fn0(v1)\njump block2\nblock2:\nreturn\n}
+        function %k(i32) {\nfn0 = %down(i32)\nblock0(v0: i32):\ncall fn0(v0)\nreturn\n}";
+    let folder = folder(&[("k.clif", text)]);
+    for option in ["--max-steps", "--max-threads", "--max-call-depth", "--max-memory"] {
+        let line = |limit| format!("run k.clif --grid 1 --block 32 50 {option} {limit}");
+        fails(&folder, &line(20), 1, &format!("`{option}` raises the limit"));
+        succeeds(&folder, &line(1_000_000));
+    }
+    fails(&folder, "run k.clif --grid 2000000000,60000,60000 --block 1024 0", 1, "limit of 67108864");
+}
+
+fn compile_chain(length: usize) {
+    let chain: String = (1..length).map(|n| format!("v{} = {} v{n}, v0\n", n + 1, ["imul", "isub"][n % 2])).collect();
+    let text = format!("function %f(i32, i32) -> i32 {{\nblock0(v0: i32, v1: i32):\n{chain}return v{length}\n}}");
+    assert_eq!(ptx(&Compiler::new(), &text).matches("sub.s32").count(), length / 2);
+}
+
+#[test]
+fn a_long_chain_of_dependent_instructions_does_not_overflow_the_stack() {
+    compile_chain(20_000);
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn nor_does_one_of_a_million() {
+    compile_chain(1_000_000);
+}
+
+/// Each of them stays, and would get its own copy of all that it leads to.
+#[test]
+fn a_chain_of_visible_functions_does_not_grow_quadratically() {
+    let function = |n: u32| {
+        let head = format!("function %f{n}(i32) -> i32 {{\nfn0 = %f{}(i32) -> i32", n + 1);
+        format!("{head}\nblock0(v0: i32):\nv1 = call fn0(v0)\nv2 = imul v1, v0\nreturn v2\n}}\n")
+    };
+    let inlined = Compiler::new().ir_after(&clif(&(0..1500).map(function).collect::<String>()), "inline").unwrap();
+    assert!((100_000..220_000).contains(&inlined.lines().count()), "{} lines", inlined.lines().count());
+}
+
+#[test]
+fn inlining_grows_neither_code_nor_stack_without_bound() {
+    let function = |n: u32| {
+        let calls = if n == 0 { "" } else { "call fn0(v1)\ncall fn0(v1)" };
+        let head = format!("function %f{n}(i64) {{\nss0 = explicit_slot 1024\nfn0 = %f{}(i64)", n.saturating_sub(1));
+        format!("{head}\nblock0(v0: i64):\nv1 = stack_addr.i64 ss0\nstore v1, v0\n{calls}\nreturn\n}}\n")
+    };
+    let text = format!("; gpu: kernel %f40(ptr)\n{}", (0..=40).map(function).collect::<String>());
+    assert_eq!(Compiler::new().ir_after(&clif(&text), "inline").unwrap().matches("size=1024").count(), 41);
+    // The innermost stores are dead, so slots go, and functions shrink until they are worth inlining again.
+    let code = ptx(&Compiler::new(), &text);
+    assert!(code.lines().count() < 20_000, "{} lines", code.lines().count());
+    assert!(code.matches(".local .align").count() <= 41);
+}

@@ -1,0 +1,99 @@
+//! Solvers that misbehave, damaged caches, closed pipes and interrupts.
+#![cfg(target_os = "linux")]
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use crate::shell::{command, finish, folder};
+use crate::support::has_tool;
+
+const RULE: &str = "(rule r (simplify (isub $I32 (bor _ x y) (band _ x y))) (bxor $I32 x y))";
+const HANG: &str = "echo $$ > pid; exec /bin/sleep 60";
+
+/// A folder with a rule, and with a `z3` that does this when it is asked.
+fn with_solver(script: &str) -> TempDir {
+    let folder = folder(&[
+        ("r.isle", RULE),
+        ("z3", &format!("#!/bin/sh\n[ $1 = --version ] && echo stand-in && exit\n{script}\n")),
+    ]);
+    fs::set_permissions(folder.path().join("z3"), fs::Permissions::from_mode(0o755)).unwrap();
+    folder
+}
+
+fn verify(folder: &TempDir, seconds: u32) -> Command {
+    let mut command = command(folder, &format!("verify r.isle --no-cache --timeout {seconds}"));
+    command.env("PATH", folder.path());
+    command
+}
+
+/// Waits for a condition that is certain to come, however busy the machine is.
+fn eventually(condition: impl Fn() -> bool) -> bool {
+    (0..3000).any(|_| {
+        std::thread::sleep(Duration::from_millis(10));
+        condition()
+    })
+}
+
+fn is_running(folder: &TempDir) -> bool {
+    let pid = fs::read_to_string(folder.path().join("pid")).unwrap_or_default();
+    !pid.is_empty()
+        && fs::read_to_string(Path::new("/proc").join(pid.trim()).join("stat")).is_ok_and(|it| !it.contains(") Z"))
+}
+
+#[test]
+fn a_solver_that_hangs_dies_or_babbles_proves_nothing() {
+    let scripts = [
+        (HANG, "ran out of time"),
+        ("kill -9 $$", "ended without an answer"),
+        ("echo unsat-ish", "answered"),
+        ("echo sat", ""),
+    ];
+    for (script, words) in scripts {
+        let folder = with_solver(script);
+        let ran = finish(&mut verify(&folder, if script == HANG { 1 } else { 60 }));
+        assert!(ran.out.starts_with("tested r") && ran.out.contains(words), "{script}: {}{}", ran.out, ran.err);
+        assert!(!is_running(&folder));
+    }
+}
+
+#[test]
+fn an_interrupt_ends_the_command_and_its_solver_quietly() {
+    let folder = with_solver(HANG);
+    let child = verify(&folder, 60).process_group(0).stderr(Stdio::piped()).spawn().unwrap();
+    assert!(eventually(|| is_running(&folder)));
+    // A test that runs in the background inherits an ignored SIGINT, and SIGTERM is handled alike.
+    Command::new("sh").args(["-c", &format!("kill -INT -{0}; kill -TERM -{0}", child.id())]).output().unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.signal().is_some() && output.stderr.is_empty(), "{output:?}");
+    assert!(eventually(|| !is_running(&folder)));
+}
+
+#[test]
+fn a_damaged_cache_changes_no_verdict() {
+    if !has_tool("z3") {
+        return;
+    }
+    let folder = folder(&[("r.isle", RULE)]);
+    let cache = folder.path().join("isleta/verify");
+    let verify = || finish(command(&folder, "verify r.isle").env("XDG_CACHE_HOME", folder.path())).out;
+    assert_eq!(verify(), "proved r\n");
+    cache.read_dir().unwrap().for_each(|entry| fs::write(entry.unwrap().path(), [0xff; 9]).unwrap());
+    assert_eq!(verify(), "proved r\n");
+    fs::remove_dir_all(&cache).and_then(|()| fs::write(&cache, "no folder")).unwrap();
+    assert_eq!(verify(), "proved r\n");
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    for line in ["compile saxpy.clif", "explain saxpy.clif --json", "completions bash", "--help"] {
+        let writer = std::io::pipe().unwrap().1;
+        let ran = finish(command(&folder(&[]), line).current_dir("examples").stdout(writer));
+        assert_eq!((ran.status, &*ran.err), (0, ""), "{line}");
+    }
+}
