@@ -1,6 +1,7 @@
 """Holds isleta to its figures on the suites that live outside the repository: `outside_suites.py FOLDER ISLETA`.
 
-The folder has Wasmtime's run tests in `public/runtests`, `regressions`, `rule-cases`, and the `yardstick` kernels with their judge.
+The folder has Wasmtime's run tests in `public/runtests`, cranelift-isle's examples in `public/isle`, `regressions`,
+`rule-cases`, and the `yardstick` kernels with their judge.
 """
 
 import ast
@@ -15,6 +16,20 @@ LEAST_PASSED = 10478
 MOST = {"issued": 0.95, "worst_issued": 1.15, "sectors": 1.0, "registers": 1.0, "with_extra_stack": 0}
 # Wherever these wrong rules are wrong, a built-in rule rewrites their pattern first.
 HIDDEN_BY = {"narrow_multiplier": "multiply_by_shifting", "merge_any_shifts": "fold_constants.simplify"}
+# Every error that each of cranelift-isle's bad examples must get: its line, and part of its message.
+REFUSALS = {
+    "bad_converters": [(8, "converter already exists"), (10, "unknown outer type")],
+    "bound_var_type_mismatch": [(3, "already-bound var")],
+    "converter_extractor_constructor": [(23, "has type U but we need V"), (29, "pattern expects type `U`")],
+    "error1": [(18, "is not a name"), (28, "expects type `MachInst`"), (28, "expects type `u32`")],
+    "extra_parens": [(4, "removing the parens")],
+    "impure_expression": [(7, "non-pure")],
+    "impure_rhs": [(11, "non-pure")],
+    "multi_internal_etor": [(2, "cannot have an internal extractor")],
+    "multi_prio": [(2, "priorities in multi-terms")],
+    "recursion_cycle": [(7, "recursive")],
+    "recursion_direct": [(4, "recursive")],
+}
 # What a function must mention for its lines to be skipped.
 EXCUSES = re.compile(
     r"\b[if]\d+x\d+xN\b|\bdt\d+ ="
@@ -84,6 +99,21 @@ def check_rule_cases(shared: Path, isleta: Path, scratch: Path) -> None:
     print(f"{wrong.name}: all {len(names)} saved tests fail with their rule, and pass without it")
 
 
+def check_isle_examples(shared: Path, isleta: Path) -> None:
+    good = [file for kind in ("pass", "link", "run") for file in (shared / "public/isle" / kind).glob("*.isle")]
+    require(len(good) >= 24, "some of ISLE's examples are missing")
+    for file in good:
+        run(isleta, "check", "--no-builtins", file)
+    bad = sorted((shared / "public/isle/fail").glob("*.isle"))
+    require([file.stem for file in bad] == sorted(REFUSALS), "each bad example of ISLE needs its reason")
+    for file in bad:
+        done = subprocess.run([isleta, "check", "--no-builtins", "--json", file], capture_output=True, text=True)
+        errors = [found for found in json.loads(done.stdout)["diagnostics"] if found["severity"] == "error"]
+        agree = [error["line"] == line and part in error["message"] for error, (line, part) in zip(errors, REFUSALS[file.stem])]
+        require(done.returncode == 1 and len(errors) == len(REFUSALS[file.stem]) and all(agree), f"{file.name} gives {errors}")
+    print(f"ISLE's examples: {len(good)} are accepted, and {len(bad)} are refused for their reason")
+
+
 def check_fuzzer(shared: Path, isleta: Path, scratch: Path) -> None:
     """No random input finds `needle`, which is wrong for one in 2^64."""
     file = shared / "rule-cases/wrong.isle"
@@ -133,6 +163,7 @@ if __name__ == "__main__":
     folder, binary = (Path(argument).resolve() for argument in sys.argv[1:])
     with tempfile.TemporaryDirectory() as temporary:
         check_run_tests(folder, binary, Path(temporary))
+        check_isle_examples(folder, binary)
         check_rule_cases(folder, binary, Path(temporary))
         check_fuzzer(folder, binary, Path(temporary))
         check_kernels(folder, binary, Path(temporary))

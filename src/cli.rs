@@ -2,11 +2,14 @@
 //!
 //! The exit status is 0 for success, 1 for bad input or a finding, and 2 for bad usage.
 
+mod check;
 mod compile;
 mod conform;
 mod explain;
 mod files;
+mod format;
 mod fuzz;
+mod lsp;
 mod npy;
 mod questions;
 mod report;
@@ -18,7 +21,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use isleta::{Arch, Compiler, Rules};
+use isleta::{Arch, Compiler, Rules, Source};
 use serde_json::json;
 
 use report::{Failure, Reporter};
@@ -57,16 +60,14 @@ enum Command {
     /// Compare the declared meanings of PTX operations with the simulator or a GPU
     Conform(conform::Options),
     /// Check rule files: syntax, types and lints
-    Check {
-        /// The rule files
-        #[arg(required = true, value_name = "FILE.isle")]
-        files: Vec<PathBuf>,
-        #[command(flatten)]
-        rules: RuleOptions,
-    },
+    Check(check::Options),
+    /// Lay out rule files
+    Fmt(format::Options),
+    /// Serve an editor, by the Language Server Protocol on standard input and output
+    Lsp(lsp::Options),
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Rules")]
 struct RuleOptions {
     /// Add the rules of a file; may be repeated
@@ -105,16 +106,20 @@ struct CompilerOptions {
 
 impl RuleOptions {
     fn load(&self, more_files: &[PathBuf], reporter: &mut Reporter) -> Result<Rules, Failure> {
-        let mut sources = self
+        let sources = self
             .rule_files
             .iter()
             .chain(more_files)
             .map(|path| files::read_source(path))
             .collect::<Result<Vec<_>, _>>()?;
+        self.load_sources(sources).inspect(|rules| reporter.diagnose(rules.warnings()))
+    }
+
+    /// The `sources` stand for the files of `--rules` too.
+    fn load_sources(&self, mut sources: Vec<Source>) -> Result<Rules, Failure> {
         sources.extend((!self.enable.is_empty()).then(Rules::fma));
         sources.extend(self.enable.contains(&FloatRules::FastMath).then(Rules::fast_math));
         let mut rules = if self.no_builtins { Rules::only_files(&sources) } else { Rules::with_files(&sources) }?;
-        reporter.diagnose(rules.warnings());
         self.disable.iter().try_for_each(|name| rules.disable(name))?;
         Ok(rules)
     }
@@ -160,13 +165,9 @@ pub fn main() -> ExitCode {
         Command::Profile(options) => questions::profile(options, &mut reporter),
         Command::Coverage(options) => questions::coverage(options, &mut reporter),
         Command::Conform(options) => conform::conform(options, &mut reporter),
-        Command::Check { files, rules } => rules.load(files, &mut reporter).map(|rules| {
-            let (count, warnings) = (rules.names().count(), rules.warnings().len());
-            reporter.result(
-                || format!("ok: {count} rules in all, {warnings} warnings\n"),
-                || json!({ "rules": rules.names().collect::<Vec<_>>() }),
-            );
-        }),
+        Command::Check(options) => check::check(options, &mut reporter),
+        Command::Fmt(options) => format::format(options, &mut reporter),
+        Command::Lsp(options) => return lsp::serve(options),
     };
     reporter.finish(outcome)
 }

@@ -13,6 +13,9 @@ static BUILTIN: LazyLock<Arc<RuleSet>> = LazyLock::new(|| {
     Arc::new(postcard::from_bytes(include_bytes!(concat!(env!("OUT_DIR"), "/rules.bin"))).expect(WRITTEN_BY_BUILD))
 });
 
+/// The helpers that a calling convention is made of. The compiler calls them, as it does the policies.
+const CONVENTION_HELPERS: [&str; 3] = ["classify", "classify_variadic", "packs_arguments"];
+
 fn builtin_sources() -> Vec<Source> {
     let files: Vec<(&str, &str)> =
         postcard::from_bytes(include_bytes!(concat!(env!("OUT_DIR"), "/rule_files.bin"))).expect(WRITTEN_BY_BUILD);
@@ -92,6 +95,18 @@ impl Rules {
     /// What was odd about the files, though not wrong.
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.warnings
+    }
+
+    /// Warnings about the files' rules and helpers that are probably mistakes, such as duplicates. Loading does not
+    /// look for these.
+    pub fn lints(&self) -> Vec<Diagnostic> {
+        let entry_points = [&isleta_engine::POLICIES[..], &CONVENTION_HELPERS].concat();
+        isleta_dsl::lint(&self.set, &builtin_sources(), &self.user_files, &entry_points)
+    }
+
+    /// The files that the built-in rules were compiled from.
+    pub fn builtin_files() -> Vec<Source> {
+        builtin_sources()
     }
 
     /// The names of all rules.

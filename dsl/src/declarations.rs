@@ -13,10 +13,10 @@ use crate::shadow::as_written;
 use crate::syntax::Sexp;
 use crate::types::Type;
 
-const FORMS: [&str; 12] =
+pub(crate) const FORMS: [&str; 12] =
     ["type", "typeset", "flags", "op", "cost", "phase", "decl", "extern", "extractor", "convert", "rule", "family"];
 /// ISLE's forms for Cranelift's own verifier. They say nothing about rewriting.
-const IGNORED_FORMS: [&str; 7] = ["spec", "macro", "model", "state", "form", "instantiate", "attr"];
+pub(crate) const IGNORED_FORMS: [&str; 7] = ["spec", "macro", "model", "state", "form", "instantiate", "attr"];
 
 #[derive(Default)]
 pub(crate) struct Declarations {

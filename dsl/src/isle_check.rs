@@ -7,7 +7,8 @@ use cranelift_isle::sema::{TermEnv, TypeEnv};
 use cranelift_isle::{overlap, recursion, trie_again};
 
 use crate::declarations::{Declarations, Provider};
-use crate::diagnostic::{Problem, Source, Span, suggestion};
+use crate::diagnostic::{Problem, Severity, Source, Span, suggestion};
+use crate::near_name::near_name;
 use crate::primitive;
 
 /// Resolved names and types. `terms.rules` lines up with [`Declarations::rules`].
@@ -41,6 +42,10 @@ pub(crate) fn check(
             || declared.rules.iter().any(|rule| rule.span.contains(next.span) && rule.span.contains(first.span));
         next.message.starts_with("unknown variable") && is_same_rule()
     });
+    // Nor is a helper without rules, if they may be among the forms that could not be read.
+    if problems.iter().any(|problem| problem.severity == Severity::Error) {
+        found.retain(|problem| !problem.message.starts_with("no rules"));
+    }
     declared.rules.retain(|rule| !found.iter().any(|problem| rule.span.contains(problem.span)));
     problems.extend(found);
     run(declared, builtin_files).ok()
@@ -88,7 +93,8 @@ fn explain(error: &Error, declared: &Declarations, sources: &[&Source]) -> Probl
             let mut message = msg.replace('\'', "`");
             message[..1].make_ascii_lowercase();
             let token = sources[at.from.file].text().get(at.from.offset..span(at.from).end as usize).unwrap_or("");
-            let help = hint(&message, token, declared);
+            let help =
+                near_name(&message, token, span(at.from), declared).unwrap_or_else(|| hint(&message, token, declared));
             span(at.from).error(message, help)
         }
         Error::UnreachableError { span: at, .. } => span(at.from)
@@ -114,6 +120,9 @@ fn explain(error: &Error, declared: &Declarations, sources: &[&Source]) -> Probl
 fn hint(message: &str, token: &str, declared: &Declarations) -> String {
     let decls = || declared.defs.iter().filter_map(|def| if let Def::Decl(decl) = def { Some(decl) } else { None });
     let mentions = |words: &[&str]| words.iter().any(|word| message.contains(word));
+    if mentions(&["removing the parens"]) {
+        return format!("write `{token}`, since a variable takes no parentheses");
+    }
     if mentions(&["unknown term", "is not defined", "undefined term", "non-existent term"]) {
         let mut names: Vec<_> = decls().map(|decl| decl.term.0.clone()).chain(primitive::names_like(token)).collect();
         for def in &declared.defs {
@@ -135,6 +144,9 @@ fn hint(message: &str, token: &str, declared: &Declarations) -> String {
         ("non-pure", "a guard only computes: build nodes in the result, and declare helpers of guards `pure`"),
         ("partial constructor", "call it in an `if-let` guard"),
         ("uplicate", "remove or rename one of them"),
+        ("converter already", "keep one `convert` for each pair of types"),
+        ("priorities in multi", "remove the priority, or `multi` from the declaration"),
+        ("`multi` cannot", "remove `multi` from the declaration, or make the extractor `extern`"),
         ("no rules", "give it a rule or an extractor"),
         ("extractor", "it can be called in a guard or a result, but not matched"),
         ("constructor", "it can be matched in a pattern, but not called"),

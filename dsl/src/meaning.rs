@@ -286,6 +286,10 @@ fn operator(name: &str) -> Option<(Operator, Shape)> {
     OPERATORS.iter().find(|entry| entry.0 == name).map(|entry| (entry.1, entry.2))
 }
 
+pub(crate) fn operator_names<'a>() -> impl Iterator<Item = &'a str> {
+    OPERATORS.iter().map(|entry| entry.0)
+}
+
 /// The width that an expression has wherever it stands, if it has one.
 fn own_width(op: &Op, sexp: &Sexp) -> Option<Width> {
     let Some((name, items)) = sexp.as_form() else { return operand(op, sexp).map(|(_, width)| width) };
@@ -320,7 +324,7 @@ fn read_form(op: &Op, sexp: &Sexp, width: Checked<Width>) -> Checked<MeaningKind
         _ => {}
     }
     let (operator, shape) = operator(name).ok_or_else(|| {
-        let help = suggestion(name, OPERATORS.iter().map(|entry| entry.0));
+        let help = suggestion(name, operator_names());
         let help = help.unwrap_or("the manual lists the operators of meanings".into());
         sexp.head_span().error(format!("`{name}` is not an operator with these arguments"), help)
     })?;

@@ -19,7 +19,7 @@ const USAGE: &str = "(op NAME (TYPE-PARAM TYPESET ...) (OPERAND...) RESULT CLAUS
 const VALUE_NAMES: [&str; 6] = ["a", "b", "c", "e", "f", "g"];
 /// The trap codes that CLIF's operations imply, with its names and numbers.
 const IMPLIED_TRAP_CODES: [(&str, u8); 3] = [("int_ovf", 252), ("int_divz", 254), ("bad_toint", 255)];
-const CLAUSES: [&str; 20] = [
+pub(crate) const CLAUSES: [&str; 20] = [
     "where",
     "means",
     "traps",
@@ -150,6 +150,12 @@ fn unknown_type(sexp: &Sexp) -> crate::diagnostic::Problem {
     sexp.span.error(format!("`{}` cannot stand here", sexp.as_symbol().unwrap_or("this")), help)
 }
 
+fn unknown_sort(sexp: &Sexp, name: &str, names: &TypeNames) -> crate::diagnostic::Problem {
+    let mut problem = unknown_type(sexp);
+    problem.help = suggestion(name, names.immediates.keys().map(String::as_str)).unwrap_or(problem.help);
+    problem
+}
+
 fn add_operand(op: &mut Op, sexp: &Sexp, names: &TypeNames) -> Checked<String> {
     let (given_name, ty) = match sexp.as_list() {
         Some([name, ty]) => (Some(declared_name(name)?), ty),
@@ -168,7 +174,7 @@ fn add_operand(op: &mut Op, sexp: &Sexp, names: &TypeNames) -> Checked<String> {
                 "s32" => (ImmediateKind::Signed(32), "i32"),
                 "s64" => (ImmediateKind::Signed(64), "i64"),
                 "bool" => (ImmediateKind::Enum(Arc::new(["false".into(), "true".into()])), "bool"),
-                sort => (names.immediates.get(sort).cloned().ok_or_else(|| unknown_type(ty))?, sort),
+                sort => (names.immediates.get(sort).cloned().ok_or_else(|| unknown_sort(ty, sort, names))?, sort),
             };
             (OperandKind::Immediate(kind), op.immediate_kinds().count(), None, sort)
         }

@@ -3,10 +3,14 @@
 use pest::Parser;
 use pest::iterators::Pair;
 
+use crate::declarations::IGNORED_FORMS;
 use crate::diagnostic::{Checked, Problem, Span};
+use crate::tokens::tokens;
 
 /// Parsing and every later walk recurse, so nesting is bounded first.
-const MAX_NESTING: usize = 100;
+pub(crate) const MAX_NESTING: usize = 100;
+/// Forms that are ignored are only parsed, and Cranelift generates some that are deeper.
+const MAX_IGNORED_NESTING: usize = 200;
 
 #[derive(pest_derive::Parser)]
 #[grammar = "grammar.pest"]
@@ -47,7 +51,7 @@ fn one_byte(file: u32, offset: usize) -> Span {
 fn check_nesting(file: u32, text: &str) -> Checked<()> {
     let bytes = text.as_bytes();
     let (mut lists, mut comments) = (Vec::new(), Vec::new());
-    let mut at = 0;
+    let (mut at, mut limit) = (0, MAX_NESTING);
     while at < bytes.len() {
         let rest = &bytes[at..];
         let until = |ends: &[u8]| rest[1..].iter().position(|byte| ends.contains(byte)).unwrap_or(rest.len());
@@ -61,14 +65,21 @@ fn check_nesting(file: u32, text: &str) -> Checked<()> {
             _ if !comments.is_empty() => {}
             [b';', ..] => at += until(b"\r\n"),
             [b'"', ..] if starts_token() => at += until(b"\"\r\n") + 1,
-            [b'(', ..] => lists.push(at),
+            [b'(', ..] => {
+                if lists.is_empty() {
+                    let keyword = tokens(&text[at + 1..]).find(|token| !token.is_comment());
+                    let is_ignored = keyword.is_some_and(|keyword| IGNORED_FORMS.contains(&keyword.text));
+                    limit = if is_ignored { MAX_IGNORED_NESTING } else { MAX_NESTING };
+                }
+                lists.push(at);
+            }
             [b')', ..] if lists.pop().is_none() => {
                 return Err(one_byte(file, at).error("this `)` closes nothing", "remove it"));
             }
             _ => {}
         }
-        if lists.len() + comments.len() > MAX_NESTING {
-            let message = format!("forms nest more than {MAX_NESTING} deep");
+        if lists.len() + comments.len() > limit {
+            let message = format!("forms nest more than {limit} deep");
             return Err(one_byte(file, at).error(message, "name the inner parts with `let` or a helper"));
         }
         at += 1;

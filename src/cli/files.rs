@@ -1,5 +1,6 @@
 //! Reading inputs, and writing outputs whole or not at all.
 
+use std::env;
 use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -17,6 +18,11 @@ pub fn cannot(action: &str, path: &Path, reason: impl std::fmt::Display) -> Fail
 
 /// Reads a text file. `-` is standard input.
 pub fn read_source(path: &Path) -> Result<Source, Failure> {
+    read_text(path).map(|(name, text)| Source::new(name, text))
+}
+
+/// The name that messages call a file, and its text exactly as it is.
+pub fn read_text(path: &Path) -> Result<(String, String), Failure> {
     let mut bytes = Vec::new();
     let mut read_all = |reader: &mut dyn Read| reader.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes);
     let (name, outcome) = match path.to_str() {
@@ -29,7 +35,7 @@ pub fn read_source(path: &Path) -> Result<Source, Failure> {
     if matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
         return Err(cannot("read", path, "it is UTF-16; save it as UTF-8"));
     }
-    String::from_utf8(bytes).map(|text| Source::new(&name, text)).map_err(|error| {
+    String::from_utf8(bytes).map(|text| (name.clone(), text)).map_err(|error| {
         let at = error.utf8_error().valid_up_to();
         let place = Source::new(name, String::from_utf8_lossy(error.as_bytes())).locate(at..at);
         Diagnostic::error("this is not UTF-8 text").at(place).with_help("save the file as UTF-8").into()
@@ -64,6 +70,19 @@ pub fn find_programs(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
     if found.is_empty() { Err("there is no `.clif` file or `.ir` file".to_owned().into()) } else { Ok(found) }
 }
 
+/// The rule files at or below these paths. There must be one.
+pub fn find_rule_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
+    let mut found = Vec::new();
+    paths.iter().try_for_each(|path| find(path, &["isle"], &mut found))?;
+    if found.is_empty() { Err("there is no `.isle` file".to_owned().into()) } else { Ok(found) }
+}
+
+/// Where isleta keeps what it can make again.
+pub fn cache_folder() -> Option<PathBuf> {
+    let base = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    Some(base.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("isleta"))
+}
+
 /// Refuses an output that is also an input.
 pub fn check_apart<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<(), Failure> {
     let Ok(real) = output.canonicalize() else { return Ok(()) };
@@ -86,6 +105,9 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Failure> {
         let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let mut draft = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
         draft.write_all(bytes)?;
+        if let Ok(existing) = fs::metadata(&target) {
+            draft.as_file().set_permissions(existing.permissions())?;
+        }
         draft.persist(target).map(drop).map_err(|error| error.error)
     };
     attempt().map_err(|error| cannot("write", path, error))

@@ -1,7 +1,6 @@
 //! `isleta verify`
 
 use std::collections::HashSet;
-use std::env;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -43,9 +42,8 @@ fn shard(text: &str) -> Result<(usize, usize), &'static str> {
     numbers.filter(|(index, count)| (1..=*count).contains(index)).ok_or("expected I/N, with I from 1 to N")
 }
 
-fn cache_folder() -> Option<PathBuf> {
-    let base = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
-    Some(base.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("isleta/verify"))
+pub fn cache_folder() -> Option<PathBuf> {
+    Some(files::cache_folder()?.join("verify"))
 }
 
 pub fn verify(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
@@ -115,7 +113,7 @@ fn file_name(rule: &str, taken: &mut HashSet<String>) -> String {
     name
 }
 
-fn describe(verdict: &Verdict) -> (&'static str, Option<String>) {
+pub fn describe(verdict: &Verdict) -> (&'static str, Option<String>) {
     match verdict {
         Verdict::Proved => ("proved", None),
         Verdict::Tested(reason) => ("tested", Some(reason.clone())),

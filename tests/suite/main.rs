@@ -9,6 +9,7 @@ mod cases;
 mod command_line;
 mod differential;
 mod driver;
+mod editor;
 mod elementary;
 mod examples;
 mod extraction;

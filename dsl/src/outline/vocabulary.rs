@@ -1,0 +1,37 @@
+//! The names that the language provides without a declaration.
+
+use super::definition::{Definition, NameKind};
+use crate::near_name::{plain_sorts, type_constants};
+use crate::types::Type;
+use crate::{declarations, meaning, op_form, primitive};
+
+/// Keywords, operators of meanings, types and integer primitives.
+pub fn vocabulary() -> Vec<Definition> {
+    let words = |names: &[&str], kind| names.iter().map(|&name| Definition::bare(name, kind)).collect::<Vec<_>>();
+    let mut all = words(&declarations::FORMS, NameKind::Form);
+    all.extend(words(&op_form::CLAUSES, NameKind::Clause));
+    all.extend(words(&["if-let", "if", "let", "and"], NameKind::Keyword));
+    all.extend(words(&["true", "false"], NameKind::Constant));
+    all.extend(meaning::operator_names().map(|name| Definition::bare(name, NameKind::Operator)));
+    all.extend(Type::all().map(|ty| Definition::bare(ty.to_string(), NameKind::Types)));
+    all.extend(type_constants().map(|name| typed(name, NameKind::Constant, "Type".to_owned())));
+    for sort in plain_sorts() {
+        let conversions =
+            plain_sorts().flat_map(|to| ["into", "truncate_into"].map(|how| format!("{sort}_{how}_{to}")));
+        for name in primitive::names_like(&format!("{sort}_")).chain(conversions) {
+            if let Some((_, types)) = primitive::integer(&name)
+                && let [arguments @ .., result] = &types[..]
+            {
+                all.push(typed(name, NameKind::Helper, format!("({}) -> {result}", arguments.join(", "))));
+            }
+        }
+        all.push(Definition::bare(sort, NameKind::Sort));
+    }
+    all
+}
+
+fn typed(name: String, kind: NameKind, signature: String) -> Definition {
+    let mut definition = Definition::bare(name, kind);
+    definition.signature = Some(signature);
+    definition
+}
