@@ -97,11 +97,11 @@ impl Rules {
         &self.warnings
     }
 
-    /// Warnings about the files' rules and helpers that are probably mistakes, such as duplicates. Loading does not
-    /// look for these.
-    pub fn lints(&self) -> Vec<Diagnostic> {
+    /// What is probably a mistake in the files with these names, such as a duplicate rule. Loading does not look.
+    pub fn lints(&self, files: &[&str]) -> Vec<Diagnostic> {
         let entry_points = [&isleta_engine::POLICIES[..], &CONVENTION_HELPERS].concat();
-        isleta_dsl::lint(&self.set, &builtin_sources(), &self.user_files, &entry_points)
+        let files = isleta_dsl::LintedFiles { builtin: &builtin_sources(), user: &self.user_files, wanted: files };
+        isleta_dsl::lint(&self.set, files, &entry_points)
     }
 
     /// The files that the built-in rules were compiled from.

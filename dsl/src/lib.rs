@@ -40,7 +40,7 @@ pub use diagnostic::{Diagnostic, Location, Severity, Source, suggestion};
 pub use evaluate::{Bits, mask, sign_extend};
 pub use format::format;
 pub use layout::{Aggregate, Aggregates, LayoutPrimitive};
-pub use lint::{lint, locate_rule};
+pub use lint::{LintedFiles, lint, locate_rule};
 pub use load::{Loaded, load};
 pub use match_tree::{Case, MatchTree};
 pub use meaning::{Meaning, MeaningKind, Operator, Width};

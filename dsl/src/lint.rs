@@ -42,32 +42,40 @@ struct Finding {
 }
 
 /// The files that a rule set was loaded from.
-#[derive(Clone, Copy)]
-struct Files<'a> {
-    builtin: &'a [Source],
-    user: &'a [Source],
+#[derive(Clone, Copy, Debug)]
+pub struct LintedFiles<'a> {
+    /// The built-in ones.
+    pub builtin: &'a [Source],
+    /// All others.
+    pub user: &'a [Source],
+    /// The names of those among the others that are to get warnings.
+    pub wanted: &'a [&'a str],
 }
 
-impl Files<'_> {
+impl LintedFiles<'_> {
+    fn wants(self, rule: &Rule) -> bool {
+        rule.is_user && self.wanted.contains(&rule.file.as_str())
+    }
+
     fn locate(self, rule: &Rule) -> Option<Location> {
         let files = if rule.is_user { self.user } else { self.builtin };
         Some(locate_rule(files.iter().find(|file| file.name() == rule.file)?, &rule.name, rule.line))
     }
 }
 
-/// Warnings about the `user` files of a rule set, in the order of their lines. The program itself calls the helpers
-/// named in `entry_points`.
-pub fn lint(rules: &RuleSet, builtin: &[Source], user: &[Source], entry_points: &[&str]) -> Vec<Diagnostic> {
-    let mut findings = redundant::check(rules, Files { builtin, user });
+/// Warnings in the order of their lines. The program itself calls the helpers named in `entry_points`.
+pub fn lint(rules: &RuleSet, files: LintedFiles<'_>, entry_points: &[&str]) -> Vec<Diagnostic> {
+    let mut findings = redundant::check(rules, files);
     // Without a phase it is plain ISLE, where the program may call any term.
-    findings.extend(unused::check(user, (!rules.phases().is_empty()).then_some(entry_points)));
+    findings.extend(unused::check(files.user, (!rules.phases().is_empty()).then_some(entry_points)));
 
     let mut warnings = Vec::new();
-    let allowances: Vec<_> = user.iter().flat_map(|file| allow::read(file, &mut warnings)).collect();
+    let allowances: Vec<_> = files.user.iter().flat_map(|file| allow::read(file, &mut warnings)).collect();
     findings.retain(|finding| !allowances.iter().any(|allowance| allowance.covers(finding)));
     warnings.extend(findings.into_iter().map(|finding| finding.warning));
 
     let place = |warning: &Diagnostic| warning.location.as_ref().map(|at| (at.file.clone(), at.line, at.span.start));
+    warnings.retain(|warning| warning.location.as_ref().is_some_and(|at| files.wanted.contains(&at.file.as_str())));
     warnings.sort_by_cached_key(place);
     // A family repeats a mistake in each of its copies.
     warnings.dedup_by_key(|warning| place(warning));

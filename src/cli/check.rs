@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use isleta::Source;
 use serde_json::json;
 
 use super::report::{Failure, Reporter};
@@ -18,10 +19,12 @@ pub struct Options {
 }
 
 pub fn check(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
-    let rules = options.rules.load(&files::find_rule_files(&options.files)?, reporter)?;
-    let lints = rules.lints();
-    reporter.diagnose(&lints);
-    let (count, warnings) = (rules.names().count(), rules.warnings().len() + lints.len());
+    let paths = [&options.rules.rule_files[..], &files::find_rule_files(&options.files)?].concat();
+    let sources = paths.iter().map(|path| files::read_source(path)).collect::<Result<Vec<_>, _>>()?;
+    let rules = options.rules.load_sources(sources.clone())?;
+    let warnings = [rules.warnings(), &rules.lints(&sources.iter().map(Source::name).collect::<Vec<_>>())].concat();
+    reporter.diagnose(&warnings);
+    let (count, warnings) = (rules.names().count(), warnings.len());
     reporter.result(
         || format!("ok: {count} rules in all, {warnings} warnings\n"),
         || json!({ "rules": rules.names().collect::<Vec<_>>() }),

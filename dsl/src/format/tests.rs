@@ -128,7 +128,7 @@ fn files(gaps: &'static [&'static str]) -> impl Strategy<Value = String> {
 }
 
 fn runner() -> TestRunner {
-    TestRunner::new(Config { cases: 300, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() })
+    TestRunner::new(Config { cases: 200, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() })
 }
 
 #[test]

@@ -3,16 +3,16 @@
 use std::cmp::Reverse;
 
 use super::symbolic::{Cover, Instance};
-use super::{Files, Finding, Lint};
+use super::{Finding, Lint, LintedFiles};
 use crate::rule::{Rule, RuleId};
 use crate::rule_set::{Helper, Phase, RuleSet};
 
-pub(super) fn check(rules: &RuleSet, files: Files<'_>) -> Vec<Finding> {
+pub(super) fn check(rules: &RuleSet, files: LintedFiles<'_>) -> Vec<Finding> {
     let phases = rules.phases().iter().map(|phase| (&phase.term, Some(phase)));
     let mut findings = Vec::new();
     for (term, phase) in phases.chain(rules.helpers.iter().map(|helper| (helper, None))) {
         let checker = Checker { rules, files, term, phase };
-        findings.extend(checker.enabled().filter(|&id| rules.rule(id).is_user).filter_map(|id| checker.check(id)));
+        findings.extend(checker.enabled().filter(|&id| files.wants(rules.rule(id))).filter_map(|id| checker.check(id)));
     }
     findings
 }
@@ -20,7 +20,7 @@ pub(super) fn check(rules: &RuleSet, files: Files<'_>) -> Vec<Finding> {
 /// Compares the rules of one term.
 struct Checker<'a> {
     rules: &'a RuleSet,
-    files: Files<'a>,
+    files: LintedFiles<'a>,
     term: &'a Helper,
     phase: Option<&'a Phase>,
 }
@@ -56,7 +56,13 @@ impl Checker<'_> {
                     "remove one; names of variables do not count, and commutative operands match either way round";
                 // A higher priority can be meant to get ahead of a third rule.
                 let rank = |rule: &Rule, id| {
-                    (is_final.then_some(Reverse(rule.priority)), rule.is_user, rule.file.clone(), rule.line, id)
+                    (
+                        is_final.then_some(Reverse(rule.priority)),
+                        self.files.wants(rule),
+                        rule.file.clone(),
+                        rule.line,
+                        id,
+                    )
                 };
                 let is_the_copy = rank(rule, id) > rank(other, other_id);
                 return self.finding(Lint::DuplicateRule, rule, message, help, other).filter(|_| is_the_copy);

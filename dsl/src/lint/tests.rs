@@ -1,4 +1,4 @@
-use super::lint;
+use super::{LintedFiles, lint};
 use crate::diagnostic::{Diagnostic, Source};
 use crate::load::load;
 
@@ -20,7 +20,7 @@ const PRELUDE: &str = "
 fn warnings(text: &str) -> Vec<Diagnostic> {
     let (builtin, user) = ([Source::new("prelude.isle", PRELUDE)], [Source::new("my.isle", text)]);
     let loaded = load(&builtin, &user).unwrap_or_else(|errors| panic!("{}", errors[0]));
-    lint(&loaded.rules, &builtin, &user, &["asked"])
+    lint(&loaded.rules, LintedFiles { builtin: &builtin, user: &user, wanted: &["my.isle"] }, &["asked"])
 }
 
 /// Each text gets one warning of this lint, which marks that word. Each near miss gets none at all.
@@ -89,6 +89,17 @@ fn a_duplicate_shows_the_other_rule() {
     let found = warnings("(rule mine (tidy (neg _ (neg _ (neg _ (neg _ v))))) (subsume v))");
     let (place, _) = found[0].related.as_deref().unwrap();
     assert_eq!((&*place.file, &place.text[place.span.clone()]), ("prelude.isle", "built_in"));
+}
+
+#[test]
+fn only_the_wanted_file_gets_warnings() {
+    let file = |name| Source::new(format!("{name}.isle"), format!("(rule {name} (tidy (sub ty x (zero _))) x)"));
+    let (builtin, user) = ([Source::new("prelude.isle", PRELUDE)], [file("a"), file("b")]);
+    let rules = load(&builtin, &user).unwrap().rules;
+    for name in ["a.isle", "b.isle"] {
+        let found = lint(&rules, LintedFiles { builtin: &builtin, user: &user, wanted: &[name] }, &[]);
+        assert_eq!(found.iter().map(|warning| &warning.location.as_ref().unwrap().file).collect::<Vec<_>>(), [name; 2]);
+    }
 }
 
 #[test]

@@ -79,6 +79,9 @@ fn helpers(forms: &[Sexp], entry_points: &[&str]) -> Uses {
                 let calls = owner.map_or(&mut reached, |term| callees.entry(term).or_default());
                 items.iter().for_each(|item| collect_heads(item, calls));
             }
+            Some(("extern", [.., term, function])) if term.as_symbol() != function.as_symbol() => {
+                reached.extend(function.as_symbol());
+            }
             Some(("decl" | "extern", _)) => {}
             _ => form.for_each_atom(&mut |atom| reached.extend(atom.as_symbol())),
         }

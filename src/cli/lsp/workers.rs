@@ -85,8 +85,9 @@ impl Workers {
     }
 }
 
-fn check(_: &Job, rules: Result<Rules, Failure>, report: &(dyn Fn(Vec<Diagnostic>) + Sync)) {
-    report(rules.map_or_else(|Failure(errors)| errors, |rules| [rules.warnings(), &rules.lints()].concat()));
+fn check(job: &Job, rules: Result<Rules, Failure>, report: &(dyn Fn(Vec<Diagnostic>) + Sync)) {
+    let warnings = |rules: Rules| [rules.warnings(), &rules.lints(&[job.document.name()])].concat();
+    report(rules.map_or_else(|Failure(errors)| errors, warnings));
 }
 
 fn verify(job: &Job, rules: Result<Rules, Failure>, report: &(dyn Fn(Vec<Diagnostic>) + Sync)) {

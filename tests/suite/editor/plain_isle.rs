@@ -68,7 +68,7 @@ fn each_kind_of_refusal_has_its_reason_and_a_neighbour_that_passes() {
 
 #[test]
 fn any_term_may_be_an_entry_point() {
-    assert_eq!(load("(decl id (i8) i8) (rule (id n) n)").unwrap().lints(), []);
+    assert_eq!(load("(decl id (i8) i8) (rule (id n) n)").unwrap().lints(&["my.isle"]), []);
 }
 
 #[test]
