@@ -14,6 +14,7 @@ mod npy;
 mod questions;
 mod report;
 mod run;
+mod terms;
 mod test;
 mod verify;
 
@@ -21,7 +22,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use isleta::{Arch, Compiler, Rules, Source};
+use isleta::{Arch, Compiler, Diagnostic, Rules, Source};
 use serde_json::json;
 
 use report::{Failure, Reporter};
@@ -59,6 +60,8 @@ enum Command {
     Coverage(questions::CoverageOptions),
     /// Compare the declared meanings of PTX operations with the simulator or a GPU
     Conform(conform::Options),
+    /// Print the cheapest term that equals one of your own language, or the rules that join two
+    Rewrite(terms::Options),
     /// Check rule files: syntax, types and lints
     Check(check::Options),
     /// Lay out rule files
@@ -126,9 +129,25 @@ impl RuleOptions {
 }
 
 impl CompilerOptions {
+    fn compiling_rules(&self, reporter: &mut Reporter) -> Result<Rules, Failure> {
+        let rules = self.rules.load(&[], reporter)?;
+        if rules.declare_terms() {
+            let error = Diagnostic::error("these rules declare a term language, and compile nothing");
+            return Err(error
+                .with_help("`rewrite`, `explain`, `why-not`, `profile`, `test` and `verify` take them")
+                .into());
+        }
+        Ok(rules)
+    }
+
     fn compiler(&self, reporter: &mut Reporter) -> Result<Compiler, Failure> {
-        let compiler = Compiler::with_rules(self.rules.load(&[], reporter)?).for_arch(self.arch);
-        Ok(self.max_registers.into_iter().fold(compiler, Compiler::with_max_registers))
+        self.compiling_rules(reporter).map(|rules| self.compiler_of(rules))
+    }
+
+    fn compiler_of(&self, rules: Rules) -> Compiler {
+        self.max_registers
+            .into_iter()
+            .fold(Compiler::with_rules(rules).for_arch(self.arch), Compiler::with_max_registers)
     }
 
     /// Writes what was made of `input` to a file, or with `-` as the result, which JSON calls `kind`.
@@ -165,6 +184,7 @@ pub fn main() -> ExitCode {
         Command::Profile(options) => questions::profile(options, &mut reporter),
         Command::Coverage(options) => questions::coverage(options, &mut reporter),
         Command::Conform(options) => conform::conform(options, &mut reporter),
+        Command::Rewrite(options) => terms::rewrite(options, &mut reporter),
         Command::Check(options) => check::check(options, &mut reporter),
         Command::Fmt(options) => format::format(options, &mut reporter),
         Command::Lsp(options) => return lsp::serve(options),

@@ -86,7 +86,8 @@ pub fn lint(rules: &RuleSet, files: LintedFiles<'_>, entry_points: &[&str]) -> V
 pub fn locate_rule(file: &Source, name: &str, line: u32) -> Location {
     let mut place = file.locate_line(line);
     let words: Vec<_> = tokens(&place.text).collect();
-    let named = words.windows(2).find(|pair| pair[0].text == "rule" && names_rule(pair[1].text, name));
+    let named =
+        words.windows(2).find(|pair| matches!(pair[0].text, "rule" | "equation") && names_rule(pair[1].text, name));
     place.span = named.map_or(place.span.clone(), |pair| pair[1].bytes());
     place
 }

@@ -35,6 +35,11 @@ impl Outline {
         &self.source
     }
 
+    /// Whether it declares a term language, which sees nothing that is built in.
+    pub fn declares_terms(&self) -> bool {
+        self.definitions.iter().any(|definition| definition.keyword() == Some("sort"))
+    }
+
     /// Its operations, helpers, types and constants, with families expanded.
     pub fn definitions(&self) -> &[Definition] {
         &self.definitions

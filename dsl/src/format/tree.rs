@@ -3,7 +3,21 @@
 use crate::tokens::{Token, TokenKind, tokens};
 
 /// The forms whose lines start under their name. Any other has a body.
-const ALIGNED_FORMS: [&str; 9] = ["op", "cost", "decl", "typeset", "flags", "phase", "extern", "extractor", "convert"];
+const ALIGNED_FORMS: &[&str] = &[
+    "sort",
+    "attribute",
+    "term",
+    "schedule",
+    "op",
+    "cost",
+    "decl",
+    "typeset",
+    "flags",
+    "phase",
+    "extern",
+    "extractor",
+    "convert",
+];
 
 pub(super) struct Node<'a> {
     pub gap: Gap,
@@ -121,7 +135,7 @@ fn set_style(node: &mut Node<'_>, place: Place) {
     *style = match (place, head) {
         _ if *style == Style::Binding => Style::Binding,
         (Place::Data | Place::Table, _) | (_, None) => Style::Data,
-        (Place::Form, Some("rule")) => Style::Rule,
+        (Place::Form, Some("rule" | "equation")) => Style::Rule,
         (Place::Form, Some(head)) if ALIGNED_FORMS.contains(&head) => Style::Form,
         (Place::Form, _) | (Place::Term, Some("let")) => Style::Body,
         (Place::Term, Some("enum" | "struct")) => Style::Form,
@@ -132,7 +146,9 @@ fn set_style(node: &mut Node<'_>, place: Place) {
         let inner = match (place, head, index) {
             (Place::Form, Some("family"), 2) if has_columns => Place::Table,
             (Place::Form, Some("family"), 3..) => Place::Form,
-            (Place::Form, Some("family" | "decl"), _) | (Place::Form, Some("op"), 2 | 3) => Place::Data,
+            (Place::Form, Some("family" | "decl"), _) | (Place::Form, Some("op" | "term" | "attribute"), 2 | 3) => {
+                Place::Data
+            }
             (Place::Table, ..) => Place::Data,
             _ => Place::Term,
         };

@@ -41,12 +41,15 @@ impl Checker<'_> {
     fn compare(&self, id: RuleId, instance: &mut Instance<'_>, other_id: RuleId) -> Option<Finding> {
         let (rule, other) = (self.rules.rule(id), self.rules.rule(other_id));
         let is_effect = self.phase.is_some() && instance.rewrites_an_effect();
-        if is_effect && !other.names_its_operation() {
+        let language = self.phase.and(self.rules.language());
+        let is_of_another_sort = language.is_some_and(|it| it.sort_of_rule(id) != it.sort_of_rule(other_id));
+        if is_of_another_sort || (is_effect && !other.names_its_operation()) {
             return None;
         }
         let Cover { gives_the_same, replaces, may_give_nothing } = instance.covered_by(other)?;
         let is_earlier = other_id < id;
-        let is_final = replaces || is_effect || self.phase.is_none();
+        // In a term language, every rule that matches is applied.
+        let is_final = (replaces && language.is_none()) || is_effect || self.phase.is_none();
         let (name, other_name) = (&rule.name, &other.name);
         if gives_the_same {
             let back = Instance::of(self.rules, other).and_then(|mut instance| instance.covered_by(rule));
@@ -93,7 +96,10 @@ impl Checker<'_> {
     fn check_growth(&self, rule: &Rule, instance: &Instance<'_>) -> Option<Finding> {
         let phase = self.phase?;
         let (message, help) = if instance.gives_back_its_input() {
-            ("gives back what it matched", "remove it; commutative operands match either way round without a rule")
+            (
+                "gives back what it matched",
+                "remove it; operands that are declared commutative match either way round without a rule",
+            )
         } else if !phase.is_required && !instance.rewrites_an_effect() && instance.result_embeds_input() {
             let help =
                 "its result holds all that it matched and more, so it is never cheaper; write it the other way round";

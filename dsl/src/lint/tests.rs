@@ -204,6 +204,25 @@ fn unused_helpers() {
 }
 
 #[test]
+fn a_term_language_has_lints_too() {
+    let with_language = |text: &str| {
+        let terms = "(sort N) (sort B) (term number ((n i8)) N (literal)) (term + (N N) N) (term no (B) B) (phase p)";
+        format!("{terms} (term yes () B) (term ! (N) N)\n{text}")
+    };
+    check(
+        "duplicate_rule",
+        &[(&with_language("(equation swap (p (+ a b)) (+ b a))"), "swap")],
+        &[
+            &with_language("(rule swap (p (+ a b)) (+ b a)) (equation turn (p (+ (+ a b) c)) (+ a (+ b c)))"),
+            &with_language("(rule a (p (+ x 0)) x) (rule b (p (+ 0 x)) x)"),
+            &with_language("(rule a (p (+ x _)) (subsume x)) (rule b (p (+ x 0)) (! x))"),
+            &with_language("(rule a (p _) (subsume (yes))) (rule b (p (! _)) 0)"),
+        ],
+    );
+    check("growing_rule", &[(&with_language("(equation pad (p (+ a 0)) a)"), "pad")], &[]);
+}
+
+#[test]
 fn a_comment_allows_a_lint_for_one_form() {
     let growing = |name: &str, op: &str| format!("(rule {name} (tidy v @ ({op} ty _ _))\n (add ty v (zero ty)))\n");
     let (first, second) = (growing("a", "sub"), growing("b", "add"));

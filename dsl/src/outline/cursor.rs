@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::definition::{Definition, NameKind};
+use super::definition::{Definition, NameKind, first_clause};
 use crate::syntax::Sexp;
 use crate::tokens::{TokenKind, tokens};
 
@@ -44,8 +44,8 @@ impl Slot {
             Self::Form => kind == Form,
             Self::Term => matches!(kind, Operation | Helper | Phase | Types | Variant | Keyword | Variable),
             Self::Argument => matches!(kind, Variable | Constant | Sort),
-            Self::Clause => matches!(kind, Clause | Variable),
-            Self::Operator => matches!(kind, Operator | Variable),
+            Self::Clause => matches!(kind, Clause | Attribute | Variable),
+            Self::Operator => matches!(kind, Operator | Attribute | Variable),
             Self::Signature => matches!(kind, Types | Sort | Variable),
             Self::Other => !matches!(kind, Form | Clause | Operator | Keyword),
         }
@@ -84,17 +84,19 @@ pub(super) fn at(text: &str, forms: &[Sexp], offset: usize) -> Option<Cursor> {
         path = inner;
     }
     let is_head = path.last().is_some_and(|&(_, index)| index == 0);
-    let slot = match (path.first().and_then(|(items, _)| items.first()?.as_symbol()), path) {
+    let keyword = path.first().and_then(|(items, _)| items.first()?.as_symbol());
+    let is_in_clause = keyword.and_then(first_clause).is_some_and(|first| path[0].1 >= first);
+    let slot = match (keyword, path) {
         (_, [] | [(_, 0)]) => Slot::Form,
-        (Some("rule" | "extractor"), _) => {
+        (Some("rule" | "equation" | "extractor"), _) => {
             if !is_head || is_let_binding(path) {
                 add_rule_variables(path, start, &mut variables);
             }
             if is_head && !is_let_binding(path) { Slot::Term } else { Slot::Argument }
         }
-        (Some("op"), [(_, 5..), (_, 0)]) => Slot::Clause,
-        (Some("op"), [(_, 5..), _, _, ..]) if is_head => Slot::Operator,
-        (Some("op"), [(_, 2..), ..]) => Slot::Signature,
+        (_, [_, (_, 0)]) if is_in_clause => Slot::Clause,
+        (_, [_, _, _, ..]) if is_in_clause && is_head => Slot::Operator,
+        (Some("op" | "term"), [(_, 2..), ..]) => Slot::Signature,
         _ => Slot::Other,
     };
     variables.reverse();

@@ -12,13 +12,15 @@ use crate::syntax::Sexp;
 /// What a name stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NameKind {
-    /// An `op`.
+    /// An `op` or a `term`.
     Operation,
     /// A `decl`, or a primitive.
     Helper,
+    /// An `attribute`.
+    Attribute,
     /// A `phase`.
     Phase,
-    /// A `type` or `flags`.
+    /// A `type`, a `sort` or `flags`.
     Sort,
     /// A `typeset`, or a type of the IR.
     Types,
@@ -59,20 +61,41 @@ impl Definition {
         Self { name: name.into(), kind, place: None, signature: None, comment: Arc::default(), form: None }
     }
 
+    pub(super) fn keyword(&self) -> Option<&str> {
+        Some(self.form.as_ref()?.as_form()?.0)
+    }
+
     /// The form that defines it, with a family's members filled in, and each clause of an operation on its own line.
     pub fn declaration(&self) -> Option<String> {
         let items = self.form.as_ref()?.as_list()?;
-        let gap = |index| if index >= 5 && self.kind == NameKind::Operation { "\n" } else { " " };
+        let clauses = self.keyword().and_then(first_clause).unwrap_or(usize::MAX);
+        let gap = |index| if index >= clauses { "\n" } else { " " };
         let text: String = items.iter().enumerate().map(|(index, item)| gap(index).to_owned() + &spell(item)).collect();
         let text = format!("({})", text.trim_start());
         Some(format("", &text).map_or(text, |text| text.trim_end().to_owned()))
     }
 }
 
+/// The index at which the clauses of such a form start, if it has any.
+pub(super) fn first_clause(keyword: &str) -> Option<usize> {
+    match keyword {
+        "op" => Some(5),
+        "term" => Some(4),
+        _ => None,
+    }
+}
+
+fn name_of(form: &Sexp) -> Option<&Sexp> {
+    match form.as_form()? {
+        ("sort" | "term" | "attribute", [name, ..]) => name.as_symbol().and(Some(name)),
+        _ => defined_name(form),
+    }
+}
+
 pub(super) fn made_by(written: &Sexp, text: &str) -> Vec<Definition> {
     let mut definitions = Vec::new();
     for form in family::expand(vec![written.clone()], &mut Vec::new()).into_iter().map(Arc::new) {
-        let (Some(atom), Some((keyword, items))) = (defined_name(&form), form.as_form()) else { continue };
+        let (Some(atom), Some((keyword, items))) = (name_of(&form), form.as_form()) else { continue };
         let comment = [&*form, written].into_iter().find_map(|form| comment_above(text, form.span.start as usize));
         let comment: Arc<str> = comment.unwrap_or_default().into();
         let mut define = |name: String, atom: &Sexp, kind, signature| {
@@ -84,7 +107,9 @@ pub(super) fn made_by(written: &Sexp, text: &str) -> Vec<Definition> {
             ("op", [_, parameters, operands, result, ..]) => {
                 (NameKind::Operation, Some(arrow(listed(operands), &spell(result)) + &conditions(listed(parameters))))
             }
-            ("op", _) => (NameKind::Operation, None),
+            ("term", [_, fields, sort, ..]) => (NameKind::Operation, Some(arrow(listed(fields), &spell(sort)))),
+            ("op" | "term", _) => (NameKind::Operation, None),
+            ("attribute", _) => (NameKind::Attribute, None),
             ("decl", [.., arguments, result]) => (NameKind::Helper, Some(arrow(listed(arguments), &spell(result)))),
             ("extern", [.., sort]) => (NameKind::Constant, Some(spell(sort))),
             ("phase", _) => (NameKind::Phase, None),

@@ -10,20 +10,33 @@ use similar::{DiffTag, TextDiff};
 
 use super::positions::Lines;
 
-static VOCABULARY: LazyLock<Vec<Definition>> = LazyLock::new(isleta_dsl::vocabulary);
+static IR_VOCABULARY: LazyLock<Vec<Definition>> = LazyLock::new(|| isleta_dsl::vocabulary(false));
+static TERM_VOCABULARY: LazyLock<Vec<Definition>> = LazyLock::new(|| isleta_dsl::vocabulary(true));
 
 /// A cursor in a document, and the files whose names it sees.
 pub struct Question<'a> {
     /// The document comes first, and a name shadows those of later files.
     files: Vec<&'a Outline>,
+    vocabulary: &'static [Definition],
     cursor: Cursor,
 }
 
 impl<'a> Question<'a> {
     /// `None` in a comment or in quoted text.
-    pub fn new(document: &'a Outline, position: Position, others: impl Iterator<Item = &'a Outline>) -> Option<Self> {
+    pub fn new(
+        document: &'a Outline,
+        position: Position,
+        others: impl Iterator<Item = &'a Outline>,
+        builtins: &'a [Outline],
+    ) -> Option<Self> {
         let cursor = document.cursor(Lines::new(document.source().text()).offset(position))?;
-        Some(Self { files: [document].into_iter().chain(others).collect(), cursor })
+        let mut files: Vec<_> = [document].into_iter().chain(others).collect();
+        let (builtins, vocabulary) = match files.iter().any(|file| file.declares_terms()) {
+            true => (&[][..], &TERM_VOCABULARY),
+            false => (builtins, &IR_VOCABULARY),
+        };
+        files.extend(builtins);
+        Some(Self { files, vocabulary, cursor })
     }
 
     fn text(&self) -> &'a str {
@@ -38,7 +51,7 @@ impl<'a> Question<'a> {
     fn candidates(&self) -> impl Iterator<Item = (&Definition, Option<&'a Outline>)> {
         let variables = self.cursor.variables.iter().map(|variable| (variable, Some(self.files[0])));
         let defined = self.files.iter().flat_map(|&file| file.definitions().iter().map(move |it| (it, Some(file))));
-        let provided = VOCABULARY.iter().map(|word| (word, None));
+        let provided = self.vocabulary.iter().map(|word| (word, None));
         variables.chain(defined).chain(provided).filter(|(definition, _)| self.cursor.slot.takes(definition.kind))
     }
 
@@ -85,7 +98,7 @@ impl<'a> Question<'a> {
 fn completion_kind(kind: NameKind) -> CompletionItemKind {
     match kind {
         NameKind::Operation => CompletionItemKind::CONSTRUCTOR,
-        NameKind::Helper => CompletionItemKind::FUNCTION,
+        NameKind::Helper | NameKind::Attribute => CompletionItemKind::FUNCTION,
         NameKind::Phase => CompletionItemKind::MODULE,
         NameKind::Sort | NameKind::Types => CompletionItemKind::CLASS,
         NameKind::Variant => CompletionItemKind::ENUM_MEMBER,

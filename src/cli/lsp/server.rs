@@ -102,11 +102,7 @@ impl Server {
             None => files::read_source(path).ok().map(Outline::new).map(Arc::new),
         };
         let others: Vec<_> = self.other_files(document).filter_map(outline).collect();
-        answer(Question::new(
-            &document.outline,
-            at.position,
-            others.iter().map(|it| &**it).chain(&self.builtins.outlines),
-        )?)
+        answer(Question::new(&document.outline, at.position, others.iter().map(|it| &**it), &self.builtins.outlines)?)
     }
 
     fn take_notice(&mut self, method: &str, params: Value) -> serde_json::Result<()> {

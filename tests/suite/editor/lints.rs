@@ -14,6 +14,13 @@ fn the_projects_rules_have_no_lints() {
 }
 
 #[test]
+fn the_example_languages_have_no_lints() {
+    for name in ["algebra", "stack_machine"] {
+        assert!(succeeds("examples", &format!("check {name}")).ends_with(" 0 warnings\n"));
+    }
+}
+
+#[test]
 fn only_check_shows_lints_and_they_do_not_fail_it() {
     let folder = folder(&[("my.isle", "(rule mine (simplify (iadd _ b (isub _ a b)))\n      (subsume a))")]);
     let ran = isleta(&folder, "check .");

@@ -160,6 +160,26 @@ fn saving_a_wrong_rule_gives_its_counterexample() {
 }
 
 #[test]
+fn a_term_language_stands_alone() {
+    let rules = "(sort Sum int) (term + (Sum Sum) Sum (cost 2) (means (+ a b))) (phase tidy)\n\
+                 (equation forget (tidy (+ x (+ y y))) (+ (+ x x) y))";
+    let mut client = Client::start(&[], &[]);
+    client.open("my.isle", rules);
+    assert!(client.diagnostics("my.isle").is_empty());
+    let hover = client.ask("hover", "my.isle", position(rules, "+ x"));
+    assert!(text(&hover["contents"]["value"]).starts_with("`+: (Sum, Sum) -> Sum`"), "{hover}");
+    for (place, wanted, unwanted) in
+        [("+ x", "subsume", "iadd"), ("cost", "literal", "traps"), ("+ a", "mod", "fp.add")]
+    {
+        let completions = client.ask("completion", "my.isle", position(rules, place));
+        assert!(labels(&completions).contains(&wanted) && !labels(&completions).contains(&unwanted), "{wanted}");
+    }
+    client.tell("didSave", "my.isle");
+    let wrong = &client.diagnostics("my.isle")[0];
+    assert!(text(&wrong["message"]).contains("is wrong: with x = ") && wrong["range"] == range(1, 10, 16), "{wrong}");
+}
+
+#[test]
 fn bad_requests_are_refused_and_the_server_goes_on() {
     let mut client = with_language();
     assert_eq!(client.request("textDocument/rename", json!({})).unwrap_err().code, -32601);
@@ -176,8 +196,38 @@ fn bad_requests_are_refused_and_the_server_goes_on() {
 #[test]
 fn random_edits_never_stop_the_server() {
     const PIECES: &[&str] = &[
-        "(", ")", "(", ")", " ", "\n", "\r", "\n(", "(;", ";)", ";", "\"", "@", "𝕏", "\u{feff}", "(rule ", "(op ",
-        "(let (", "(family ", "(decl ", "(type ", "(enum ", "(flags ", "(if-let ", "plus", "x", "$", "-", "()",
+        "(",
+        ")",
+        "(",
+        ")",
+        " ",
+        "\n",
+        "\r",
+        "\n(",
+        "(;",
+        ";)",
+        ";",
+        "\"",
+        "@",
+        "𝕏",
+        "\u{feff}",
+        "(rule ",
+        "(op ",
+        "(let (",
+        "(family ",
+        "(sort ",
+        "(term ",
+        "(equation ",
+        "(decl ",
+        "(type ",
+        "(enum ",
+        "(flags ",
+        "(if-let ",
+        "plus",
+        "x",
+        "$",
+        "-",
+        "()",
     ];
     let client = std::cell::RefCell::new(Client::start(&["--no-builtins"], &[]));
     client.borrow_mut().open("my.isle", "");
