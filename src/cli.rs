@@ -2,11 +2,14 @@
 //!
 //! The exit status is 0 for success, 1 for bad input or a finding, and 2 for bad usage.
 
+mod check;
 mod compile;
 mod conform;
 mod explain;
 mod files;
+mod format;
 mod fuzz;
+mod lsp;
 mod new;
 mod npy;
 mod questions;
@@ -20,7 +23,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
-use isleta::{Arch, Compiler, Diagnostic, Rules};
+use isleta::{Arch, Compiler, Diagnostic, Rules, Source};
 use serde_json::json;
 
 use report::{Failure, Reporter};
@@ -73,13 +76,13 @@ enum Command {
     Rewrite(terms::Options),
     /// Check rule files: syntax, types and lints
     #[command(after_help = examples(&["check rules.isle"]))]
-    Check {
-        /// The rule files
-        #[arg(required = true, value_name = "FILE.isle")]
-        files: Vec<PathBuf>,
-        #[command(flatten)]
-        rules: RuleOptions,
-    },
+    Check(check::Options),
+    /// Lay out rule files
+    #[command(after_help = examples(&["fmt rules.isle", "fmt --check rules.isle"]))]
+    Fmt(format::Options),
+    /// Serve an editor, by the Language Server Protocol on standard input and output
+    #[command(after_help = examples(&["lsp --rules rules.isle"]))]
+    Lsp(lsp::Options),
     /// Start a rule project with one rule and one test
     #[command(after_help = examples(&["new my_rules"]))]
     New {
@@ -96,7 +99,7 @@ fn examples(lines: &[&str]) -> String {
     lines.iter().fold("Examples:".to_owned(), |text, line| format!("{text}\n  isleta {line}"))
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Rules")]
 struct RuleOptions {
     /// Add the rules of a file; may be repeated
@@ -135,16 +138,20 @@ struct CompilerOptions {
 
 impl RuleOptions {
     fn load(&self, more_files: &[PathBuf], reporter: &mut Reporter) -> Result<Rules, Failure> {
-        let mut sources = self
+        let sources = self
             .rule_files
             .iter()
             .chain(more_files)
             .map(|path| files::read_source(path))
             .collect::<Result<Vec<_>, _>>()?;
+        self.load_sources(sources).inspect(|rules| reporter.diagnose(rules.warnings()))
+    }
+
+    /// The `sources` stand for the files of `--rules` too.
+    fn load_sources(&self, mut sources: Vec<Source>) -> Result<Rules, Failure> {
         sources.extend((!self.enable.is_empty()).then(Rules::fma));
         sources.extend(self.enable.contains(&FloatRules::FastMath).then(Rules::fast_math));
         let mut rules = if self.no_builtins { Rules::only_files(&sources) } else { Rules::with_files(&sources) }?;
-        reporter.diagnose(rules.warnings());
         self.disable.iter().try_for_each(|name| rules.disable(name))?;
         Ok(rules)
     }
@@ -215,13 +222,9 @@ pub fn main() -> ExitCode {
             reporter.result(|| script.to_string(), || json!({ "script": script }));
             Ok(())
         }
-        Command::Check { files, rules } => rules.load(files, &mut reporter).map(|rules| {
-            let (count, warnings) = (rules.names().count(), rules.warnings().len());
-            reporter.result(
-                || format!("ok: {count} rules in all, {warnings} warnings\n"),
-                || json!({ "rules": rules.names().collect::<Vec<_>>() }),
-            );
-        }),
+        Command::Check(options) => check::check(options, &mut reporter),
+        Command::Fmt(options) => format::format(options, &mut reporter),
+        Command::Lsp(options) => return lsp::serve(options),
     };
     reporter.finish(outcome)
 }

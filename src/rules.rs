@@ -14,6 +14,9 @@ static BUILTIN: LazyLock<Arc<RuleSet>> = LazyLock::new(|| {
     Arc::new(postcard::from_bytes(include_bytes!(concat!(env!("OUT_DIR"), "/rules.bin"))).expect(WRITTEN_BY_BUILD))
 });
 
+/// The helpers that a calling convention is made of. The compiler calls them, as it does the policies.
+const CONVENTION_HELPERS: [&str; 3] = ["classify", "classify_variadic", "packs_arguments"];
+
 fn builtin_sources() -> Vec<Source> {
     let files: Vec<(&str, &str)> =
         postcard::from_bytes(include_bytes!(concat!(env!("OUT_DIR"), "/rule_files.bin"))).expect(WRITTEN_BY_BUILD);
@@ -103,6 +106,18 @@ impl Rules {
     /// What was odd about the files, though not wrong.
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.warnings
+    }
+
+    /// What is probably a mistake in the files with these names, such as a duplicate rule. Loading does not look.
+    pub fn lints(&self, files: &[&str]) -> Vec<Diagnostic> {
+        let entry_points = [&isleta_engine::POLICIES[..], &CONVENTION_HELPERS].concat();
+        let files = isleta_dsl::LintedFiles { builtin: &builtin_sources(), user: &self.user_files, wanted: files };
+        isleta_dsl::lint(&self.set, files, &entry_points)
+    }
+
+    /// The files that the built-in rules were compiled from.
+    pub fn builtin_files() -> Vec<Source> {
+        builtin_sources()
     }
 
     /// The names of all rules.

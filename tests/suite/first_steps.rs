@@ -23,7 +23,8 @@ fn every_command_has_examples_which_work_in_a_new_project() {
         let examples = help.split_once("Examples:\n").unwrap_or_else(|| panic!("`{name}` has no example")).1;
         for example in examples.lines().map(|line| line.strip_prefix("  isleta ").unwrap()) {
             let ran = isleta(&project, example);
-            assert!(ran.status == 0 && example.starts_with(name), "{example}: {}{}", ran.out, ran.err);
+            // The server's input is closed before any client has spoken.
+            assert!(ran.status == i32::from(name == "lsp") && example.starts_with(name), "{example}: {}{}", ran.out, ran.err);
         }
     }
     assert_eq!(succeeds(&project, "test tests --rules rules.isle"), "2 passed, 0 failed, 0 skipped\n");

@@ -10,6 +10,7 @@ mod command_line;
 mod compatibility;
 mod differential;
 mod driver;
+mod editor;
 mod elementary;
 mod examples;
 mod extraction;

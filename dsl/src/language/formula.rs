@@ -95,6 +95,11 @@ const FUNCTIONS: [(&str, Function, usize); 15] = [
 /// A sum nests as deep as it has terms.
 const MAX_ARGUMENTS: usize = 16;
 
+pub(crate) fn function_names() -> impl Iterator<Item = &'static str> {
+    let on_bits = crate::meaning::operator_names().filter(|name| Operator::on_integers(name).is_some());
+    FUNCTIONS.iter().map(|entry| entry.0).chain(on_bits).chain(["as", "given"])
+}
+
 impl Function {
     fn named(name: &str) -> Option<(Self, usize)> {
         let listed = FUNCTIONS.iter().find(|entry| entry.0 == name).map(|entry| (entry.1, entry.2));

@@ -1,0 +1,33 @@
+//! `isleta check`
+
+use std::path::PathBuf;
+
+use clap::Args;
+use isleta::Source;
+use serde_json::json;
+
+use super::report::{Failure, Reporter};
+use super::{RuleOptions, files};
+
+#[derive(Args)]
+pub struct Options {
+    /// The rule files, or folders of them
+    #[arg(required = true, value_name = "FILE.isle")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    rules: RuleOptions,
+}
+
+pub fn check(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
+    let paths = [&options.rules.rule_files[..], &files::find_rule_files(&options.files)?].concat();
+    let sources = paths.iter().map(|path| files::read_source(path)).collect::<Result<Vec<_>, _>>()?;
+    let rules = options.rules.load_sources(sources.clone())?;
+    let warnings = [rules.warnings(), &rules.lints(&sources.iter().map(Source::name).collect::<Vec<_>>())].concat();
+    reporter.diagnose(&warnings);
+    let (count, warnings) = (rules.names().count(), warnings.len());
+    reporter.result(
+        || format!("ok: {count} rules in all, {warnings} warnings\n"),
+        || json!({ "rules": rules.names().collect::<Vec<_>>() }),
+    );
+    Ok(())
+}
