@@ -8,6 +8,9 @@ use isleta_dsl::Source;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=rules");
+    if env::var_os("CARGO_FEATURE_COMPILER").is_none() {
+        return Ok(());
+    }
     let mut names = Vec::new();
     find_rule_files("rules", &mut names)?;
     names.sort();

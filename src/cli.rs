@@ -5,6 +5,7 @@
 mod check;
 mod compile;
 mod conform;
+mod device;
 mod explain;
 mod files;
 mod format;

@@ -22,41 +22,78 @@
 //! A program that builds CLIF in memory uses a [`Module`] instead of text, and one that needs aggregates or typed
 //! pointers uses the [`builder`]. [`Rules`] adds rule files.
 //! [`terms`] rewrites terms of a language of your own.
-//! [`Device::Gpu`] launches through cudarc instead; that has not been tried on a physical GPU.
+//! [`Device::Gpu`] launches through cudarc instead.
 
+#[cfg(feature = "compiler")]
 mod arg;
+#[cfg(feature = "compiler")]
 pub mod array;
+#[cfg(feature = "compiler")]
 pub mod builder;
+#[cfg(feature = "compiler")]
 mod compiler;
+#[cfg(feature = "compiler")]
 mod conform;
+#[cfg(feature = "compiler")]
 mod device;
+#[cfg(feature = "compiler")]
 mod diff;
+#[cfg(feature = "compiler")]
 mod error;
+#[cfg(feature = "compiler")]
 mod fuzz;
+#[cfg(feature = "compiler")]
 pub mod inspect;
+#[cfg(feature = "compiler")]
 mod module;
+#[cfg(feature = "compiler")]
 mod pipeline;
+#[cfg(feature = "compiler")]
 mod ptx;
+#[cfg(feature = "compiler")]
 mod rules;
+#[cfg(feature = "compiler")]
 mod testing;
+#[cfg(feature = "compiler")]
 mod verifier;
 
+#[cfg(feature = "compiler")]
 pub use arg::Arg;
+#[cfg(feature = "compiler")]
 pub use compiler::Compiler;
+#[cfg(feature = "compiler")]
 pub use conform::{Conformance, Experiment, TargetOp, Trial};
+#[cfg(feature = "compiler")]
 pub use cudarc;
+#[cfg(feature = "compiler")]
 pub use device::{Device, Executable};
+#[cfg(feature = "compiler")]
 pub use error::{Error, ErrorKind};
+#[cfg(feature = "compiler")]
 pub use fuzz::{Agreement, Finding, Fuzzer};
 pub use isleta_dsl::{Diagnostic, Location, Severity, Source};
+#[cfg(feature = "compiler")]
 pub use isleta_engine::ir::Pointer;
+#[cfg(feature = "compiler")]
 pub use isleta_ptx::cuda::GpuError;
+#[cfg(feature = "compiler")]
 pub use isleta_ptx::sim::{Fault, FaultKind, Kernel, LaunchError, Limits, Parameter};
+#[cfg(feature = "compiler")]
 pub use isleta_ptx::{Arch, Argument, Launch, Trap, UnknownArch};
 pub use isleta_terms as terms;
+#[cfg(feature = "compiler")]
 pub use isleta_verify::{Counterexample, Solver, Verdict};
+#[cfg(feature = "compiler")]
 pub use module::{Module, Param};
+#[cfg(feature = "compiler")]
 pub use ptx::{Ptx, RunError};
+#[cfg(feature = "compiler")]
 pub use rules::Rules;
+#[cfg(feature = "compiler")]
 pub use testing::{Check, Expected, Outcome, Replay, Snapshot, TestReport};
+#[cfg(feature = "compiler")]
 pub use verifier::{PhaseRule, RegressionTest};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -130,7 +130,8 @@ pub fn unlimited_rewriter() -> Result<Rewriter, Box<dyn Error>> {
     let schedule = format!("(schedule (saturate derive simplify (nodes {0}) (quota {0}) (steps {0})))", u32::MAX);
     let files = [Source::new("algebra.isle", format!("{before}{schedule}\n{after}"))];
     let theirs: BTreeSet<_> = rules().iter().map(|rule| rule.name.as_str()).collect();
-    if isleta::Rules::only_files(&files)?.names().collect::<BTreeSet<_>>() != theirs {
+    let ours = isleta_dsl::load(&[], &files).map_err(|faults| format!("{faults:?}"))?.rules;
+    if ours.rules().iter().map(|rule| &*rule.name).collect::<BTreeSet<_>>() != theirs {
         return Err("egg's rules are not those of the example".into());
     }
     Ok(Rewriter::load(&files)?)

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use isleta::{Conformance, Experiment, GpuError, RunError, TargetOp, Trial};
+use isleta::{Conformance, Experiment, TargetOp, Trial};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
+use super::device::DeviceOptions;
 use super::report::{Failure, Reporter};
 use super::{CompilerOptions, files};
 
@@ -15,9 +16,8 @@ pub struct Options {
     /// The files whose operations are checked [default: those of --rules, or else the built-in operations]
     #[arg(value_name = "FILE.isle")]
     files: Vec<PathBuf>,
-    /// Run on the first GPU instead of the simulator
-    #[arg(long)]
-    gpu: bool,
+    #[command(flatten)]
+    device: DeviceOptions,
     /// Also write the kernels, their inputs and the expected outputs to this folder
     #[arg(long, value_name = "DIR")]
     export: Option<PathBuf>,
@@ -41,7 +41,9 @@ pub fn conform(options: &Options, reporter: &mut Reporter) -> Result<(), Failure
     }
 
     let (mut verdicts, mut failure) = (Vec::new(), None);
-    if options.gpu {
+    if options.device.gpu {
+        // Without this, each trial would make a context of its own.
+        let _context = options.device.open()?;
         // A fault leaves the GPU unusable. The verdicts up to there are still shown.
         failure = experiments
             .iter()
@@ -49,9 +51,6 @@ pub fn conform(options: &Options, reporter: &mut Reporter) -> Result<(), Failure
     } else {
         let outcomes = experiments.par_iter().with_max_len(1).map(|each| each.judge(Trial::simulate));
         verdicts = outcomes.collect::<Result<_, _>>().map_err(|error| error.to_string())?;
-    }
-    if let Some(error @ RunError::Gpu(GpuError::NoDriver)) = &failure {
-        return Err(error.to_string().into());
     }
 
     let results = || ops.iter().zip(&verdicts);

@@ -11,6 +11,7 @@ use isleta::{Agreement, Compiler, Device, Finding, Fuzzer};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
+use super::device::DeviceOptions;
 use super::report::{Failure, Reporter};
 use super::{CompilerOptions, files};
 
@@ -28,9 +29,8 @@ pub struct Options {
     /// The folder for the tests that show a mismatch
     #[arg(long, value_name = "DIR", default_value = "fuzz-findings")]
     out: PathBuf,
-    /// Run on the first GPU instead of the simulator
-    #[arg(long)]
-    gpu: bool,
+    #[command(flatten)]
+    device: DeviceOptions,
     #[command(flatten)]
     compiler: CompilerOptions,
 }
@@ -49,7 +49,7 @@ fn with_fuzzer<T>(compiler: &Compiler, device: &Device, mismatches: usize, work:
 
 pub fn fuzz(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
     let mut rules = options.compiler.compiling_rules(reporter)?;
-    let device = if options.gpu { Device::first_gpu().map_err(|error| error.to_string())? } else { Device::Simulator };
+    let device = options.device.open()?;
     let (progress, mut findings) = (ProgressBar::new(options.programs), Vec::new());
     let (mut tried, mut skipped, mut can_go_on) = (0, 0, true);
     let mut applied = BTreeSet::new();
@@ -111,7 +111,7 @@ fn report(options: &Options, seed: u64, finding: &Finding, reporter: &mut Report
         _ = write!(replay, " --rules {}", path(file));
     }
     given.disable.iter().chain(&finding.disabled).for_each(|rule| _ = write!(replay, " --disable {}", quoted(rule)));
-    replay += if options.gpu { " --gpu" } else { "" };
+    replay += if options.device.gpu { " --gpu" } else { "" };
     replay += if given.no_builtins { " --no-builtins" } else { "" };
 
     files::create_folder(&options.out)?;

@@ -9,6 +9,7 @@ use isleta::{
 };
 use serde_json::{Value, json};
 
+use super::device::DeviceOptions;
 use super::report::{Failure, Reporter};
 use super::{CompilerOptions, files, npy};
 
@@ -31,9 +32,8 @@ pub struct Options {
     /// Write argument N to DIR/outN.npy instead of printing the buffers
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Run on the first GPU instead of the simulator
-    #[arg(long)]
-    gpu: bool,
+    #[command(flatten)]
+    device: DeviceOptions,
     /// Allow races on shared memory, loads of unwritten bytes, and changes to what ld.global.nc reads
     #[arg(long, conflicts_with = "gpu")]
     unchecked: bool,
@@ -127,8 +127,8 @@ pub fn run(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
         max_heap: heap,
     } = options.limits;
     let limits = Limits { steps, threads, call_depth, memory, heap, checks_hazards: !options.unchecked };
-    let mut output = Vec::new();
-    let ended = match options.gpu {
+    let (mut output, _context) = (Vec::new(), options.device.open()?);
+    let ended = match options.device.gpu {
         true => ptx.run_on_gpu(&kernel.name, &launch, &mut arguments),
         false => ptx.simulate_within(&limits, &kernel.name, &launch, &mut arguments, &mut output),
     };

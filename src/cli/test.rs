@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 use clap::Args;
-use isleta::{Argument, Check, Device, Outcome, Replay};
+use isleta::{Argument, Check, Outcome, Replay};
 use serde_json::{Value, json};
 
+use super::device::DeviceOptions;
 use super::report::{Failure, Reporter};
 use super::{CompilerOptions, files};
 
@@ -17,9 +18,8 @@ pub struct Options {
     /// Files of CLIF or IR text, or folders to search for `.clif` and `.ir` files; with a term language, `.terms` files
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Run on the first GPU instead of the simulator
-    #[arg(long)]
-    gpu: bool,
+    #[command(flatten)]
+    device: DeviceOptions,
     /// Keep the PTX of each tested function in this folder, and the launches in its `launches.json`
     #[arg(long, value_name = "DIR")]
     keep_ptx: Option<PathBuf>,
@@ -35,7 +35,7 @@ pub fn test(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
     let paths =
         if rules.declare_terms() { files::find_terms(&options.paths) } else { files::find_programs(&options.paths) }?;
     let compiler = options.compiler.compiler_of(rules);
-    let device = if options.gpu { Device::first_gpu().map_err(|error| error.to_string())? } else { Device::Simulator };
+    let device = options.device.open()?;
     options.keep_ptx.iter().try_for_each(|folder| files::create_folder(folder))?;
 
     let (mut passed, mut failed, mut skipped) = (0, 0, 0);

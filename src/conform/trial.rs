@@ -74,7 +74,7 @@ impl Trial {
         self.run(Ptx::simulate)
     }
 
-    /// Runs it on the first GPU, and gives the buffer. After a trap, CUDA refuses all further work from the process.
+    /// Runs it on the first GPU, and gives the buffer.
     pub fn run_on_gpu(&self) -> Result<Vec<u8>, RunError> {
         self.run(Ptx::run_on_gpu)
     }

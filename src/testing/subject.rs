@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use cranelift_codegen::data_value::{DataValue, DisplayDataValues};
 use isleta_clif::{Claim, Heading};
-use isleta_dsl::{ImmediateKind, Operator, RuleId, RuleSet, Type};
+use isleta_dsl::{ImmediateKind, Operator, RuleId, RuleSet, Space, Type};
 use isleta_engine::ir::{Block, Exit, Function, Inst, Linkage, Module, Param, Pointer, Value, Values, required_op};
 use isleta_engine::{Error, Trace};
 use isleta_ptx::sim::{self, Fault, FaultKind, LaunchError, Limits};
@@ -31,6 +31,8 @@ pub(crate) struct Subject {
     /// The types of its results, or why it cannot be called.
     results: Result<Vec<cranelift_codegen::ir::Type>, String>,
     is_kernel: bool,
+    /// It has global data, which on a GPU would keep what an earlier claim has stored.
+    has_state: bool,
     /// It does float arithmetic, so a NaN that it returns may be any NaN.
     makes_any_nan: bool,
 }
@@ -57,10 +59,21 @@ impl Subject {
         let makes_any_nan =
             insts.flat_map(|inst| &rules.op(inst.op).means).any(|meaning| meaning.uses(&Operator::makes_any_nan));
 
+        let has_state = module.data.iter().any(|data| data.space == Space::Global);
+
         let mut trace = Trace::default();
         let text = compiler.finish(compiler.checked(Ok(module))?, Some(&mut trace))?;
         let program = sim::Program::parse(&text).map_err(|error| Outcome::Failed(unreadable(error).to_string()))?;
-        Ok(Self { text, applied: trace.applied().collect(), program, on_gpu: None, results, is_kernel, makes_any_nan })
+        Ok(Self {
+            text,
+            applied: trace.applied().collect(),
+            program,
+            on_gpu: None,
+            results,
+            is_kernel,
+            has_state,
+            makes_any_nan,
+        })
     }
 
     /// The same function, whose claims are checked on this device.
@@ -104,6 +117,10 @@ impl Subject {
     pub(super) fn launch(&self, launch: &Launch, arguments: &mut [Argument]) -> Result<(), RunError> {
         let kernel = self.program.kernels().first().ok_or_else(|| LaunchError::UnknownKernel(HARNESS.into()))?;
         match &self.on_gpu {
+            Some(module) if self.has_state => {
+                Ok(cuda::Module::load(module.borrow().stream().clone(), &self.text)?
+                    .launch(kernel, launch, arguments)?)
+            }
             Some(module) => Ok(module.borrow_mut().launch(kernel, launch, arguments)?),
             None => Ok(self.program.launch(&kernel.name, launch, arguments, &Limits::default())?),
         }

@@ -28,7 +28,7 @@ fn no_parser_follows_a_hundred_thousand_parentheses() {
 fn what_would_stall_the_reader_is_refused() {
     let sparse = |n| format!("function %f{n}(i32) {{\nblock0(v15000000: i32):\nreturn\n}}\n");
     let aliases = |count: u32| {
-        let chain: String = (0..count).rev().map(|n| format!("v{} -> v{n}\n", n + 1)).collect();
+        let chain: String = (0..count).map(|n| format!("v{} -> v{n}\n", n + 1)).collect();
         format!("function %f(i32) -> i32 {{\nblock0(v0: i32):\n{chain}return v{count}\n}}")
     };
     let folder = folder(&[

@@ -52,7 +52,7 @@ fn a_solver_that_hangs_dies_or_babbles_proves_nothing() {
         (HANG, "ran out of time"),
         ("kill -9 $$", "ended without an answer"),
         ("echo unsat-ish", "answered"),
-        ("echo sat", ""),
+        ("echo sat", "ended before"),
     ];
     for (script, words) in scripts {
         let folder = with_solver(script);

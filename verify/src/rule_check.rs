@@ -185,6 +185,10 @@ impl Checker<'_> {
         };
         match answer {
             Answer::Unsatisfiable => Ok(true),
+            Answer::Satisfiable(model) if model.len() < wanted.len() => {
+                self.gap.get_or_insert_with(|| "the solver ended before it gave its counterexample".into());
+                Ok(false)
+            }
             Answer::Satisfiable(model) => {
                 let in_model =
                     |term| wanted.iter().zip(&model).find(|(other, _)| **other == term).map(|(_, &value)| value);
