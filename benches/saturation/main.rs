@@ -8,17 +8,28 @@ mod support;
 
 use support::{Outcome, geometric_mean, medians, processor_ms};
 
-const REPEATS: usize = 7;
-/// Each with its rounds. The first three saturate, and the others never would.
-const INPUTS: [(&str, &str, u32); 7] = [
+const REPEATS: usize = 5;
+/// Each with its rounds, in a small and a large size. The first six saturate, and the others never would.
+const INPUTS: [(&str, &str, u32); 14] = [
     ("sum", "(+ a (+ b (+ c (+ e (+ f (+ g h))))))", 30),
+    ("", "(+ a (+ b (+ c (+ e (+ f (+ g (+ h (+ i j))))))))", 30),
     ("product", "(* (+ a b) (* (+ c e) f))", 30),
+    ("", "(* (+ a b) (* (+ c e) (+ f g)))", 30),
     ("exponential", "(exp (+ a (+ b (+ c (+ e (+ f g))))))", 30),
-    ("square", "(- (* (+ x y) (+ x y)) (* (- x y) (- x y)))", 6),
-    ("polynomial", "(d x (+ (* 3 (* x (* x x))) (* y (* x x))))", 6),
-    ("waves", "(d x (* (sin (* 2 x)) (cos (+ x y))))", 7),
-    ("second", "(d x (d x (* x (exp (* x x)))))", 6),
+    ("", "(exp (+ a (+ b (+ c (+ e (+ f (+ g (+ h i))))))))", 30),
+    ("square", SQUARE, 6),
+    ("", SQUARE, 8),
+    ("polynomial", POLYNOMIAL, 6),
+    ("", POLYNOMIAL, 7),
+    ("waves", WAVES, 7),
+    ("", WAVES, 8),
+    ("second", SECOND, 6),
+    ("", SECOND, 7),
 ];
+const SQUARE: &str = "(- (* (+ x y) (+ x y)) (* (- x y) (- x y)))";
+const POLYNOMIAL: &str = "(d x (+ (* 3 (* x (* x x))) (* y (* x x))))";
+const WAVES: &str = "(d x (* (sin (* 2 x)) (cos (+ x y))))";
+const SECOND: &str = "(d x (d x (* x (exp (* x x)))))";
 
 fn main() -> Outcome {
     let (rules, mut ratios) = (rival::rules(), Vec::new());
@@ -30,15 +41,21 @@ fn main() -> Outcome {
         let rewriter = rival::unlimited_rewriter()?.with_max_rounds(rounds);
         let term = rewriter.parse(text)?;
         let expression = rival::expression(&term)?;
-        let (ours, theirs) = (|| Ok(rewriter.rewrite(&term)?), || Ok(rival::run(&expression, &rules, rounds)));
+        let (ours, theirs) = (|| Ok(rewriter.saturate(&term)?), || Ok(rival::run(&expression, &rules, rounds)));
         rival::check_same(&rewriter.classes(&term)?, &theirs()?.egraph)?;
         let [our_time, their_time] = medians(REPEATS, || Ok([processor_ms(ours)?, processor_ms(theirs)?]))?;
-        let (run, ratio) = (&ours()?.saturations[0], ratios.push_mut(their_time / our_time));
+        let (run, ratio) = (&ours()?[0], ratios.push_mut(their_time / our_time));
         println!(
             "{name:12}{:7}{:9}{:9}{our_time:11.2}{their_time:11.2}{ratio:7.1}  {:?}",
             run.rounds, run.nodes, run.classes, run.end
         );
     }
-    println!("egg takes {:.1} times as long, by geometric mean", geometric_mean(ratios.into_iter()));
+    let mean = |first, step| geometric_mean(ratios.iter().copied().skip(first).step_by(step));
+    println!(
+        "geometric means: {:.2} of all, {:.2} of the small, {:.2} of the large",
+        mean(0, 1),
+        mean(0, 2),
+        mean(1, 2)
+    );
     Ok(())
 }

@@ -1,13 +1,15 @@
 //! Computes guards and results, and matches one rule at a time, as helpers need.
+//!
+//! A register holds an id, the code of a word, or the index of a variant with fields. ISLE's types keep them apart.
 
 use indexmap::IndexSet;
 use isleta_dsl::language::MAX_OPERANDS;
-use isleta_dsl::{Expr, GraphPrimitive, HelperId, Primitive, RuleSet, Step, Word};
+use isleta_dsl::{Expr, GraphPrimitive, HelperId, OpId, Primitive, RuleSet, Step};
 use rustc_hash::FxBuildHasher;
 
-use crate::graph::{Graph, Id, Node};
+use crate::graph::{Graph, Node, SHORT};
 use crate::host::Answers;
-use crate::index::{Index, with_op};
+use crate::index::Index;
 
 /// How deep expressions, steps and helpers may nest in all, which bounds the stack.
 const MAX_DEPTH: usize = 1500;
@@ -31,10 +33,9 @@ pub(crate) struct Evaluator<'a> {
     /// Each new node gets an [alias](Graph::alias).
     pub is_exact: bool,
     answers: &'a Answers<'a>,
-    /// The word of a variant with fields is its index here.
-    variants: IndexSet<(u32, Vec<Word>), FxBuildHasher>,
+    variants: IndexSet<(u32, Vec<u32>), FxBuildHasher>,
     /// The helpers that are running, with their arguments.
-    calls: Vec<(HelperId, Vec<Word>)>,
+    calls: Vec<(HelperId, Vec<u32>)>,
     depth: usize,
 }
 
@@ -71,58 +72,50 @@ impl<'a> Evaluator<'a> {
         self.steps_left.checked_sub(1).map(|left| self.steps_left = left).or_else(|| self.stop(Halt::Steps))
     }
 
-    /// Puts a node's fields into registers.
-    #[inline]
-    pub fn load(&self, node: &Node, registers: &mut [Word]) {
-        let shape = self.graph.shape(node.op);
-        for (index, (register, &field)) in registers[..shape.arity].iter_mut().zip(&node.fields).enumerate() {
-            *register = if shape.is_term(index) { field.into() } else { self.graph.words[field as usize] };
-        }
+    #[inline(always)]
+    pub fn compute(&mut self, expr: &Expr, frame: &mut [u32]) -> Option<u32> {
+        if let &Expr::Register(register) = expr { Some(frame[register]) } else { self.compute_nested(expr, frame) }
     }
 
-    #[inline]
-    pub fn compute(&mut self, expr: &Expr, frame: &mut [Word]) -> Option<Word> {
-        match *expr {
-            Expr::Register(register) => Some(frame[register]),
-            Expr::Constant(word) => Some(word),
-            _ => {
-                self.depth += 1;
-                let word = self.compute_nested(expr, frame);
-                self.depth -= 1;
-                word
-            }
-        }
+    fn compute_nested(&mut self, expr: &Expr, frame: &mut [u32]) -> Option<u32> {
+        self.depth += 1;
+        let result = match expr {
+            &Expr::Op(op, ref parts, _) if parts.len() <= SHORT && !self.is_exact => self.build_short(op, parts, frame),
+            &Expr::Constant(word) => Some(self.graph.words.encode(word)),
+            _ => self.compute_other(expr, frame),
+        };
+        self.depth -= 1;
+        result
     }
 
-    fn compute_nested(&mut self, expr: &Expr, frame: &mut [Word]) -> Option<Word> {
+    #[inline(always)]
+    fn build_short(&mut self, op: OpId, parts: &[Expr], frame: &mut [u32]) -> Option<u32> {
+        let a = if let Some(part) = parts.first() { self.compute(part, frame)? } else { 0 };
+        let b = if let Some(part) = parts.get(1) { self.compute(part, frame)? } else { 0 };
+        let c = if let Some(part) = parts.get(2) { self.compute(part, frame)? } else { 0 };
+        Some(self.graph.add_short(op, [a, b, c]))
+    }
+
+    #[inline(never)]
+    fn compute_other(&mut self, expr: &Expr, frame: &mut [u32]) -> Option<u32> {
+        let mut all = |parts: &[Expr]| parts.iter().map(|part| self.compute(part, frame)).collect::<Option<Vec<_>>>();
         match expr {
             &Expr::Op(op, ref parts, _) => {
-                let (shape, mut node) = (self.graph.shape(op), Node { op, fields: [0; MAX_OPERANDS] });
-                for (index, (field, part)) in node.fields.iter_mut().zip(parts).enumerate() {
-                    let word = self.compute(part, frame)?;
-                    *field = if shape.is_term(index) { word as Id } else { self.graph.intern(word) };
-                }
+                let mut node = Node { op, fields: [0; MAX_OPERANDS] };
+                node.fields[..parts.len()].copy_from_slice(&all(parts)?);
                 let id = self.graph.add(node);
-                Some(if self.is_exact { self.graph.alias(node, id) } else { id }.into())
+                Some(if self.is_exact { self.graph.alias(node, id) } else { id })
             }
             Expr::Primitive(Primitive::Pure(pure), parts) => {
                 let mut arguments = [0; 2];
                 for (argument, part) in arguments.iter_mut().zip(parts) {
-                    *argument = self.compute(part, frame)?;
+                    *argument = self.compute(part, frame).map(|code| self.graph.words.decode(code))?;
                 }
-                pure.apply(&arguments)
+                pure.apply(&arguments).map(|word| self.graph.words.encode(word))
             }
-            _ => self.compute_other(expr, frame),
-        }
-    }
-
-    #[inline(never)]
-    fn compute_other(&mut self, expr: &Expr, frame: &mut [Word]) -> Option<Word> {
-        let mut all = |parts: &[Expr]| parts.iter().map(|part| self.compute(part, frame)).collect::<Option<Vec<_>>>();
-        match expr {
             Expr::Variant(tag, parts) => {
                 let fields = all(parts)?;
-                Some(self.variants.insert_full((*tag, fields)).0 as Word)
+                Some(self.variants.insert_full((*tag, fields)).0 as u32)
             }
             Expr::Call(helper, parts, _) => {
                 let arguments = all(parts)?;
@@ -135,7 +128,10 @@ impl<'a> Evaluator<'a> {
             }
             Expr::Primitive(Primitive::Missing(name), parts) => {
                 let arguments = all(parts)?;
-                self.answers.ask(name, &arguments).unwrap_or_else(|| self.stop(Halt::Missing(name.clone())))
+                let answer = self.answers.ask(name, &arguments, &self.graph.words);
+                answer
+                    .unwrap_or_else(|| self.stop(Halt::Missing(name.clone())))
+                    .map(|word| self.graph.words.encode(word))
             }
             Expr::Let(bindings, body) => {
                 for (register, value) in bindings {
@@ -148,7 +144,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// A class can contain itself, so a call fails if it comes round to itself.
-    fn call(&mut self, id: HelperId, arguments: Vec<Word>) -> Option<Word> {
+    fn call(&mut self, id: HelperId, arguments: Vec<u32>) -> Option<u32> {
         self.spend_step()?;
         if self.depth > MAX_DEPTH {
             return self.stop(Halt::Depth(id));
@@ -158,7 +154,7 @@ impl<'a> Evaluator<'a> {
         }
         let (rules, mut frame) = (self.rules, arguments.clone());
         let helper = rules.helper(id);
-        frame.resize(helper.registers.max(frame.len()), 0);
+        frame.resize(helper.registers.max(frame.len()) + MAX_OPERANDS, 0);
         self.calls.push((id, arguments));
         let mut candidates = helper.rules.iter().filter(|&&rule| rules.is_enabled(rule)).map(|&rule| rules.rule(rule));
         let rule = candidates.find(|rule| self.matches(&rule.steps, &mut frame, &mut |_, _| {}));
@@ -169,9 +165,9 @@ impl<'a> Evaluator<'a> {
 
     /// Runs any step but [`Step::Node`].
     #[inline]
-    pub fn passes(&mut self, step: &Step, frame: &mut [Word]) -> bool {
+    pub fn passes(&mut self, step: &Step, frame: &mut [u32]) -> bool {
         match *step {
-            Step::Is(register, word) => frame[register] == word,
+            Step::Is(register, word) => self.graph.words.decode(frame[register]) == word,
             Step::Same(a, b) => frame[a] == frame[b],
             Step::SameValue(a, b) => self.index.are_same(frame[a], frame[b]),
             Step::Compute { ref expr, out } => self.compute(expr, frame).map(|word| frame[out] = word).is_some(),
@@ -184,7 +180,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Leaves the first match in the frame. `failed` learns of each dead end, with the number of steps that were left.
-    pub fn matches(&mut self, steps: &[Step], frame: &mut [Word], failed: &mut dyn FnMut(usize, &[Word])) -> bool {
+    pub fn matches(&mut self, steps: &[Step], frame: &mut [u32], failed: &mut dyn FnMut(usize, &[u32])) -> bool {
         let Some((step, rest)) = steps.split_first() else { return true };
         if self.halt.is_some() || self.spend_step().is_none() {
             return false;
@@ -192,10 +188,13 @@ impl<'a> Evaluator<'a> {
         self.depth += 1;
         let has_matched = match *step {
             Step::Node { value, op, out, .. } => {
-                let (class, fresh) = (self.index.class(frame[value]), *self.graph.node(frame[value] as Id));
-                let known = with_op(class.unwrap_or_default(), op).map(|entry| &entry.node);
-                known.chain((class.is_none() && fresh.op == op).then_some(&fresh)).any(|node| {
-                    self.load(node, &mut frame[out..]);
+                let (index, fresh) = (self.index, *self.graph.node(frame[value]));
+                let class = index.class(frame[value]);
+                let known =
+                    class.into_iter().flatten().filter(|group| group.op == op).flat_map(|group| index.entries(group));
+                let fresh = (class.is_none() && fresh.op == op).then_some(&fresh.fields);
+                known.map(|entry| &entry.fields).chain(fresh).any(|fields| {
+                    load(fields, out, frame);
                     self.matches(rest, frame, failed)
                 })
             }
@@ -207,4 +206,10 @@ impl<'a> Evaluator<'a> {
         }
         has_matched
     }
+}
+
+/// Puts a node's fields into registers. A frame has spare ones at its end, and later steps write theirs anyway.
+#[inline]
+pub(crate) fn load(fields: &[u32; MAX_OPERANDS], out: usize, frame: &mut [u32]) {
+    frame[out..out + MAX_OPERANDS].copy_from_slice(fields);
 }

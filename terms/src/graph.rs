@@ -3,7 +3,7 @@
 //! There are no lists of parents. A rebuild sweeps all nodes, which costs less than keeping such lists while a round
 //! changes most of the graph.
 
-use std::hash::Hasher;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use hashbrown::HashTable;
@@ -11,30 +11,38 @@ use hashbrown::hash_table::Entry;
 use indexmap::IndexSet;
 use isleta_dsl::language::{Field, Language, MAX_OPERANDS};
 use isleta_dsl::{OpId, RuleId, Word};
-use rustc_hash::{FxBuildHasher, FxHasher};
+use rustc_hash::FxBuildHasher;
 
 use crate::error::Error;
 use crate::proof::Proofs;
 use crate::term::{Item, MAX_ITEMS, Term, too_large};
+use crate::words::Words;
 
 pub(crate) type Id = u32;
 
-/// Each field is an id, or else an index into the graph's words. Those past the last are 0.
+/// A node with no more fields than this is added without touching memory.
+pub(crate) const SHORT: usize = 3;
+
+/// Each field is an id, or else the code of a word. Those past the last are 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Node {
     pub op: OpId,
     pub fields: [u32; MAX_OPERANDS],
 }
 
-impl Node {
+/// A node as the table has it: its constructor and three fields. Of more fields, the third is an index for the rest.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Key(u64, u64);
+
+impl Key {
     #[inline]
-    fn hash(&self) -> u64 {
-        let mut hasher = FxHasher::default();
-        let [a, b, c, d, e, f, g] = self.fields.map(u64::from);
-        [self.op.index() as u64 | a << 32, b | c << 32, d | e << 32, f | g << 32]
-            .into_iter()
-            .for_each(|pair| hasher.write_u64(pair));
-        hasher.finish()
+    fn new(op: OpId, [a, b, c]: [u32; SHORT]) -> Self {
+        Self(op.index() as u64 | u64::from(c) << 32, u64::from(a) | u64::from(b) << 32)
+    }
+
+    #[inline]
+    fn hash(self) -> u64 {
+        FxBuildHasher.hash_one((self.0, self.1))
     }
 }
 
@@ -53,8 +61,13 @@ impl Shape {
     }
 
     #[inline]
-    pub fn terms(self) -> impl DoubleEndedIterator<Item = usize> {
-        (0..self.arity).filter(move |&field| self.is_term(field))
+    pub fn terms(self) -> impl Iterator<Item = usize> {
+        let mut rest = self.terms;
+        std::iter::from_fn(move || {
+            let field = (rest != 0).then(|| rest.trailing_zeros())?;
+            rest &= rest - 1;
+            Some(field as usize)
+        })
     }
 }
 
@@ -76,8 +89,10 @@ pub(crate) struct Graph {
     is_hidden: Vec<bool>,
     /// In the order of their ids.
     members: Vec<Member>,
-    table: HashTable<Id>,
-    pub words: IndexSet<Word, FxBuildHasher>,
+    table: HashTable<(Key, Id)>,
+    /// The fields of long nodes, from the third on.
+    rests: IndexSet<[u32; MAX_OPERANDS], FxBuildHasher>,
+    pub words: Words,
     /// The word of a name is its index here.
     pub names: IndexSet<Arc<str>, FxBuildHasher>,
     pub clock: u32,
@@ -100,7 +115,8 @@ impl Graph {
             is_hidden: Vec::new(),
             members: Vec::new(),
             table: HashTable::new(),
-            words: IndexSet::default(),
+            rests: IndexSet::default(),
+            words: Words::default(),
             names: IndexSet::default(),
             clock: 0,
             changes: 0,
@@ -166,20 +182,39 @@ impl Graph {
         self.nodes.len() as Id - 1
     }
 
-    /// The id of an equal node, which is added if there is none.
-    #[inline]
-    pub fn add(&mut self, node: Node) -> Id {
-        let node = self.canonical(node);
-        let (hash, nodes) = (node.hash(), &self.nodes);
-        match self.table.find(hash, |&id| nodes[id as usize] == node) {
-            Some(&id) => id,
-            None => self.insert(node, hash),
-        }
+    fn key(&mut self, node: &Node) -> Key {
+        let mut rest = node.fields;
+        let [a, b] = [0, 1].map(|field| std::mem::take(&mut rest[field]));
+        let third = if self.shape(node.op).arity > SHORT { self.rests.insert_full(rest).0 as u32 } else { rest[2] };
+        Key::new(node.op, [a, b, third])
     }
 
-    fn insert(&mut self, node: Node, hash: u64) -> Id {
+    /// The id of an equal node, which is added if there is none.
+    pub fn add(&mut self, node: Node) -> Id {
+        let node = self.canonical(node);
+        let key = self.key(&node);
+        self.look_up(key).unwrap_or_else(|| self.insert(node, key))
+    }
+
+    /// The same for a node of at most three fields.
+    #[inline]
+    pub fn add_short(&mut self, op: OpId, [a, b, c]: [u32; SHORT]) -> Id {
+        let shape = self.shape(op);
+        let mut class = |index, field| if shape.is_term(index) { self.find(field) } else { field };
+        let [a, b, c] = [class(0, a), class(1, b), class(2, c)];
+        let key = Key::new(op, [a, b, c]);
+        self.look_up(key).unwrap_or_else(|| self.insert(Node { op, fields: [a, b, c, 0, 0, 0, 0] }, key))
+    }
+
+    #[inline]
+    fn look_up(&self, key: Key) -> Option<Id> {
+        self.table.find(key.hash(), |entry| entry.0 == key).map(|entry| entry.1)
+    }
+
+    #[inline(never)]
+    fn insert(&mut self, node: Node, key: Key) -> Id {
         let id = self.push(node, self.nodes.len() as Id);
-        self.table.insert_unique(hash, id, |&id| self.nodes[id as usize].hash());
+        self.table.insert_unique(key.hash(), (key, id), |entry| entry.0.hash());
         self.members.push(Member { id, class: id, changed_at: self.clock });
         self.changes += 1;
         id
@@ -211,19 +246,28 @@ impl Graph {
     pub fn rebuild(&mut self) {
         let mut members = std::mem::take(&mut self.members);
         let mut is_dropped = vec![false; self.nodes.len()];
+        // By id, whether it has ceased to name a class. A sweep only looks at this, unless a node has changed.
+        let mut is_stale: Vec<_> = (0..).zip(&self.parents).map(|(id, &parent)| parent != id).collect();
         let mut has_joined = true;
         while std::mem::take(&mut has_joined) {
             for member in &mut members {
-                let (id, old) = (member.id, *self.node(member.id));
-                let new = self.canonical(old);
-                if new == old || is_dropped[id as usize] {
+                let (id, node) = (member.id, self.node(member.id));
+                let shape = self.shape(node.op);
+                let is_stale_at =
+                    |field: usize| is_stale[node.fields[field] as usize * usize::from(shape.is_term(field))];
+                // The first id always names a class. Two fields are tested without a branch, as most nodes have no more.
+                let needs_refresh = is_stale_at(0) | is_stale_at(1) || (2..shape.arity).any(is_stale_at);
+                if !needs_refresh || is_dropped[id as usize] {
                     continue;
                 }
                 member.changed_at = self.clock;
-                if let Some((kept, dropped)) = self.change(id, new) {
+                if let Some((kept, dropped)) = self.refresh(id) {
                     is_dropped[dropped as usize] = true;
                     self.is_hidden[kept as usize] |= self.is_hidden(dropped);
-                    has_joined |= self.union(kept, dropped, None);
+                    let younger = self.find(kept).max(self.find(dropped));
+                    if self.union(kept, dropped, None) {
+                        (is_stale[younger as usize], has_joined) = (true, true);
+                    }
                 }
             }
             members.retain(|member| !is_dropped[member.id as usize]);
@@ -237,45 +281,45 @@ impl Graph {
         self.members = members;
     }
 
-    /// Gives a node other fields. If it then has a twin, the younger of the two leaves the table.
-    fn change(&mut self, id: Id, new: Node) -> Option<(Id, Id)> {
-        _ = self.table.find_entry(self.node(id).hash(), |&other| other == id).map(|entry| entry.remove());
+    /// Makes a node's fields name classes. If it then has a twin, the younger of the two leaves the table.
+    fn refresh(&mut self, id: Id) -> Option<(Id, Id)> {
+        let (old, new) = (*self.node(id), self.canonical(*self.node(id)));
+        let [old_key, key] = [old, new].map(|node| self.key(&node));
+        _ = self.table.find_entry(old_key.hash(), |entry| entry.1 == id).map(|entry| entry.remove());
         self.nodes[id as usize] = new;
-        let nodes = &self.nodes;
-        match self.table.entry(new.hash(), |&other| nodes[other as usize] == new, |&id| nodes[id as usize].hash()) {
+        match self.table.entry(key.hash(), |entry| entry.0 == key, |entry| entry.0.hash()) {
             Entry::Vacant(place) => {
-                place.insert(id);
+                place.insert((key, id));
                 None
             }
             Entry::Occupied(mut twin) => {
-                let (older, younger) = (id.min(*twin.get()), id.max(*twin.get()));
-                *twin.get_mut() = older;
+                let (older, younger) = (id.min(twin.get().1), id.max(twin.get().1));
+                twin.get_mut().1 = older;
                 Some((older, younger))
             }
         }
     }
 
+    /// Makes room for a round that adds twice as many nodes as there are, so that the table need not move meanwhile.
+    pub fn reserve(&mut self) {
+        self.table.reserve(2 * self.members.len(), |entry| entry.0.hash());
+    }
+
     /// Forgets all other nodes. What has been proved of them stays.
     pub fn retain(&mut self, is_kept: impl Fn(Id) -> bool) {
         self.members.retain(|member| is_kept(member.id));
-        self.table.retain(|&mut id| is_kept(id));
+        self.table.retain(|entry| is_kept(entry.1));
         self.is_hidden.fill(false);
-    }
-
-    /// The field that holds this word.
-    #[inline]
-    pub fn intern(&mut self, word: Word) -> u32 {
-        self.words.insert_full(word).0 as u32
     }
 
     pub fn add_term(&mut self, term: &Term) -> Id {
         let mut done = Vec::new();
         for item in term.items.iter().rev() {
             let field = match item {
-                &Item::Number(number) => self.intern(number as Word),
+                &Item::Number(number) => self.words.encode(number as Word),
                 Item::Name(name) => {
                     let word = self.names.insert_full(name.clone()).0;
-                    self.intern(word as Word)
+                    self.words.encode(word as Word)
                 }
                 &Item::Op(op) => {
                     let mut node = Node { op, fields: [0; MAX_OPERANDS] };
@@ -290,8 +334,8 @@ impl Graph {
     }
 
     /// The item of a field that is no term.
-    pub fn item(&self, field: &Field, index: u32) -> Item {
-        let word = self.words[index as usize];
+    pub fn item(&self, field: &Field, code: u32) -> Item {
+        let word = self.words.decode(code);
         if *field == Field::Name { Item::Name(self.names[word as usize].clone()) } else { Item::Number(word as i128) }
     }
 

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::error::Error;
 use crate::graph::{Graph, Id};
 use crate::rewriter::Rewriter;
+use crate::words::Words;
 
 /// Facts are true at every sweep, so stopping only leaves them weaker.
 const MAX_SWEEPS: usize = 32;
@@ -110,12 +111,12 @@ fn survey<A: Analysis>(analysis: &A, graph: &Graph) -> Vec<Option<i128>> {
         for member in graph.members() {
             let node = graph.node(member.id);
             let constructor = graph.language.constructor(node.op);
-            let fields = constructor.fields.iter().zip(node.fields.map(|index| index as usize));
-            let fields = fields.map(|(field, index)| match field {
-                Field::Term(_) => Known::Term(facts[index].as_ref()),
-                Field::Integer(_) => Known::Number(graph.words[index] as i128),
-                Field::Name => Known::Name(&graph.names[graph.words[index] as usize]),
-                Field::Choice(names) => Known::Name(&names[graph.words[index] as usize]),
+            let fields = constructor.fields.iter().zip(node.fields);
+            let fields = fields.map(|(field, code)| match field {
+                Field::Term(_) => Known::Term(facts[code as usize].as_ref()),
+                Field::Integer(_) => Known::Number(graph.words.decode(code) as i128),
+                Field::Name => Known::Name(&graph.names[graph.words.decode(code) as usize]),
+                Field::Choice(names) => Known::Name(&names[graph.words.decode(code) as usize]),
             });
             let Some(new) = analysis.fact(&constructor.name, &fields.collect::<Vec<_>>()) else { continue };
             let old = &mut facts[member.class as usize];
@@ -144,10 +145,12 @@ impl<'a> Answers<'a> {
     }
 
     /// `None` if nothing has that name, and else the result, if there is one.
-    pub fn ask(&self, name: &str, arguments: &[Word]) -> Option<Option<Word>> {
+    pub fn ask(&self, name: &str, arguments: &[u32], words: &Words) -> Option<Option<Word>> {
         let (provided, by_id) = self.0.get(name)?;
         let answer = match &provided.source {
-            Provider::Primitive(function) => function(&arguments.iter().map(|&word| word as i128).collect::<Vec<_>>()),
+            Provider::Primitive(function) => {
+                function(&arguments.iter().map(|&code| words.decode(code) as i128).collect::<Vec<_>>())
+            }
             Provider::Analysis(_) => by_id.get(arguments[0] as usize).copied().flatten(),
         };
         Some(answer.filter(|&number| provided.output.holds(number)).map(|number| number as Word))

@@ -1,43 +1,72 @@
 //! The e-graph as it was at the start of a round, laid out for matching. Rules read this while they change the graph.
 
-use isleta_dsl::{OpId, Word};
+use isleta_dsl::OpId;
+use isleta_dsl::language::MAX_OPERANDS;
 
-use crate::graph::{Graph, Id, Node};
+use crate::graph::{Graph, Id};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Entry {
-    pub node: Node,
+    pub fields: [u32; MAX_OPERANDS],
     pub id: Id,
     pub changed_at: u32,
 }
 
+/// The nodes of a class that have one constructor.
+pub(crate) struct Group {
+    pub op: OpId,
+    /// The latest among them.
+    pub changed_at: u32,
+    start: u32,
+    end: u32,
+}
+
 #[derive(Default)]
 pub(crate) struct Index {
-    /// By class, and then by constructor.
     entries: Vec<Entry>,
-    /// For each id, where the entries of its class start and end.
+    /// By class, and then by constructor.
+    groups: Vec<Group>,
+    /// For each id, where the groups of its class start and end.
     ranges: Vec<(u32, u32)>,
     classes: Vec<Id>,
+}
+
+/// A stable sort by keys below `limit`, in linear time.
+fn sorted_by(items: &[u32], limit: usize, key: impl Fn(u32) -> usize) -> Vec<u32> {
+    let (mut starts, mut sorted) = (vec![0u32; limit], vec![0; items.len()]);
+    items.iter().for_each(|&item| starts[key(item)] += 1);
+    starts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+    for &item in items {
+        let place = &mut starts[key(item)];
+        sorted[*place as usize] = item;
+        *place += 1;
+    }
+    sorted
 }
 
 impl Index {
     /// The graph must have been rebuilt.
     pub fn of(graph: &mut Graph, shows_hidden: bool) -> Self {
-        let mut members = graph.members().to_vec();
-        members.retain(|member| shows_hidden || !graph.is_hidden(member.id));
-        let mut keys: Vec<_> =
-            (0..).zip(&members).map(|(at, it)| (it.class, graph.node(it.id).op, at as u32)).collect();
-        keys.sort_unstable();
-        let mut this = Self { ranges: vec![(0, 0); graph.ids()], ..Self::default() };
-        this.entries.reserve_exact(keys.len());
-        for class in keys.chunk_by(|a, b| a.0 == b.0) {
-            let start = this.entries.len() as u32;
-            this.entries.extend(class.iter().map(|key| {
-                let member = members[key.2 as usize];
-                Entry { node: *graph.node(member.id), id: member.id, changed_at: member.changed_at }
-            }));
-            this.ranges[class[0].0 as usize] = (start, this.entries.len() as u32);
-            this.classes.push(class[0].0);
+        let member = |at: u32| &graph.members()[at as usize];
+        let shown = (0..graph.members().len() as u32).filter(|&at| shows_hidden || !graph.is_hidden(member(at).id));
+        let ops = graph.language.constructors().count();
+        let order = sorted_by(&shown.collect::<Vec<_>>(), ops, |at| graph.node(member(at).id).op.index());
+        let order = sorted_by(&order, graph.ids(), |at| member(at).class as usize);
+        let mut this =
+            Self { ranges: vec![(0, 0); graph.ids()], entries: Vec::with_capacity(order.len()), ..Self::default() };
+        for (start, member) in (0..).zip(order.into_iter().map(member)) {
+            let (node, changed_at, range) =
+                (graph.node(member.id), member.changed_at, &mut this.ranges[member.class as usize]);
+            this.entries.push(Entry { fields: node.fields, id: member.id, changed_at });
+            if this.classes.last() != Some(&member.class) {
+                this.classes.push(member.class);
+                *range = (this.groups.len() as u32, this.groups.len() as u32);
+            }
+            match this.groups[range.0 as usize..].last_mut().filter(|group| group.op == node.op) {
+                Some(group) => (group.end, group.changed_at) = (start + 1, changed_at.max(group.changed_at)),
+                None => this.groups.push(Group { op: node.op, changed_at, start, end: start + 1 }),
+            }
+            range.1 = this.groups.len() as u32;
         }
         for id in 0..graph.ids() {
             this.ranges[id] = this.ranges[graph.find(id as Id) as usize];
@@ -49,20 +78,19 @@ impl Index {
         &self.classes
     }
 
-    /// The nodes of an id's class. `None` for an id that is younger than the index.
+    /// The groups of an id's class. `None` for an id that is younger than the index.
     #[inline]
-    pub fn class(&self, id: Word) -> Option<&[Entry]> {
-        self.ranges.get(id as usize).map(|&(start, end)| &self.entries[start as usize..end as usize])
+    pub fn class(&self, id: Id) -> Option<&[Group]> {
+        self.ranges.get(id as usize).map(|&(start, end)| &self.groups[start as usize..end as usize])
     }
 
     #[inline]
-    pub fn are_same(&self, a: Word, b: Word) -> bool {
+    pub fn entries(&self, group: &Group) -> &[Entry] {
+        &self.entries[group.start as usize..group.end as usize]
+    }
+
+    #[inline]
+    pub fn are_same(&self, a: Id, b: Id) -> bool {
         a == b || self.ranges.get(a as usize).is_some_and(|it| it.0 < it.1 && self.ranges.get(b as usize) == Some(it))
     }
-}
-
-/// The entries of a class that have this constructor.
-#[inline]
-pub(crate) fn with_op(class: &[Entry], op: OpId) -> impl Iterator<Item = &Entry> {
-    class[class.partition_point(|entry| entry.node.op < op)..].iter().take_while(move |entry| entry.node.op == op)
 }

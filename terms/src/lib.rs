@@ -33,6 +33,7 @@ mod round;
 mod saturate;
 mod term;
 mod why_not;
+mod words;
 
 pub use error::Error;
 pub use host::{Analysis, Known};

@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::graph::Id;
 use crate::host::Provided;
 use crate::parse;
-use crate::report::{Comparison, Link, Rewritten};
+use crate::report::{Comparison, Link, Rewritten, Saturation};
 use crate::saturate::Run;
 use crate::term::{Item, Term};
 
@@ -95,6 +95,11 @@ impl Rewriter {
         terms.iter().try_for_each(|term| self.check_own(term))?;
         let mut run = Run::new(self, terms, keeps_proofs);
         run.follow(&self.language.schedule).map(|()| run)
+    }
+
+    /// Runs the schedule, and says how it went, without extracting a term.
+    pub fn saturate(&self, term: &Term) -> Result<Vec<Saturation>, Error> {
+        Ok(self.run(&[term], false)?.saturations)
     }
 
     /// Runs the schedule, and gives the cheapest equal term.

@@ -3,11 +3,12 @@
 //! Matching reads the index, so no rule sees what another has made in the same round, and the order of the rules
 //! does not show. A match whose nodes are all as they were when its rule last ran is skipped.
 
-use isleta_dsl::{Expr, MatchTree, Primitive, Register, Rule, RuleId, Step, Word};
+use isleta_dsl::language::MAX_OPERANDS;
+use isleta_dsl::{Case, Expr, MatchTree, Primitive, Register, Rule, RuleId, Step};
 
-use crate::evaluate::Evaluator;
+use crate::evaluate::{Evaluator, load};
 use crate::graph::{Id, Node};
-use crate::index::with_op;
+use crate::index::Group;
 
 /// What a run keeps of one rule.
 #[derive(Clone, Copy, Default)]
@@ -56,35 +57,30 @@ pub(crate) struct Round<'a, 'b> {
 impl Round<'_, '_> {
     /// `None` if it was stopped early.
     pub fn run(&mut self, tree: &MatchTree, registers: usize) -> Option<()> {
-        let mut frame = vec![0; registers];
+        let mut frame = vec![0; registers + MAX_OPERANDS];
         self.evaluator.index.classes().iter().try_for_each(|&class| {
-            frame[0] = class.into();
+            frame[0] = class;
             self.walk(tree, &mut frame, 0)
         })
     }
 
     /// `changed_at` is the latest among the nodes on the way.
-    fn walk(&mut self, tree: &MatchTree, frame: &mut [Word], changed_at: u32) -> Option<()> {
+    fn walk(&mut self, tree: &MatchTree, frame: &mut [u32], changed_at: u32) -> Option<()> {
         for &rule in &tree.rules {
             if changed_at >= self.accounts[rule.index()].seen_until {
                 self.apply(rule, frame)?;
             }
         }
-        let index = self.evaluator.index;
         for (register, cases) in &tree.switches {
-            let class = index.class(frame[*register]).unwrap_or_default();
-            for case in cases {
-                for entry in with_op(class, case.op) {
-                    self.evaluator.spend_step()?;
-                    self.evaluator.load(&entry.node, &mut frame[case.out..]);
-                    self.path.push(entry.id);
-                    self.walk(&case.next, frame, changed_at.max(entry.changed_at))?;
-                    self.path.pop();
+            for group in self.evaluator.index.class(frame[*register]).unwrap_or_default() {
+                for case in cases.iter().take_while(|case| case.op <= group.op).filter(|case| case.op == group.op) {
+                    self.enter(case, group, frame, changed_at)?;
                 }
             }
         }
         for (register, words) in &tree.lookups {
-            if let Ok(found) = words.binary_search_by_key(&frame[*register], |entry| entry.0) {
+            let word = self.evaluator.graph.words.decode(frame[*register]);
+            if let Ok(found) = words.binary_search_by_key(&word, |entry| entry.0) {
                 self.walk(&words[found].1, frame, changed_at)?;
             }
         }
@@ -96,8 +92,38 @@ impl Round<'_, '_> {
         self.evaluator.halt.is_none().then_some(())
     }
 
-    fn apply(&mut self, id: RuleId, frame: &mut [Word]) -> Option<()> {
-        let (rule, class, graph) = (self.evaluator.rules.rule(id), frame[0] as Id, &*self.evaluator.graph);
+    #[inline]
+    fn enter(&mut self, case: &Case, group: &Group, frame: &mut [u32], changed_at: u32) -> Option<()> {
+        let next = &case.next;
+        // Most patterns end in a node, and most of their matches are old. Those are passed over a group at a time.
+        let last = match next.rules[..] {
+            [rule] if next.switches.is_empty() && next.lookups.is_empty() && next.tests.is_empty() => Some(rule),
+            _ => None,
+        };
+        let seen_until = last.map_or(0, |rule| self.accounts[rule.index()].seen_until);
+        if changed_at.max(group.changed_at) < seen_until {
+            return Some(());
+        }
+        let depth = self.path.len();
+        self.path.push(0);
+        for entry in self.evaluator.index.entries(group) {
+            self.evaluator.spend_step()?;
+            let changed_at = changed_at.max(entry.changed_at);
+            if changed_at >= seen_until {
+                load(&entry.fields, case.out, frame);
+                self.path[depth] = entry.id;
+                match last {
+                    Some(rule) => self.apply(rule, frame)?,
+                    None => self.walk(next, frame, changed_at)?,
+                }
+            }
+        }
+        self.path.pop();
+        Some(())
+    }
+
+    fn apply(&mut self, id: RuleId, frame: &mut [u32]) -> Option<()> {
+        let (rule, class, graph) = (self.evaluator.rules.rule(id), frame[0], &*self.evaluator.graph);
         let has_root = starts_with_root(rule);
         if !has_root && graph.language.constructor(graph.node(class).op).sort != graph.language.sort_of_rule(id) {
             return Some(());
@@ -111,8 +137,8 @@ impl Round<'_, '_> {
         let (changes, nodes) = (graph.changes, graph.members().len());
         self.evaluator.has_subsumed = false;
         if let Some(result) = self.evaluator.compute(&rule.result, frame) {
-            self.unite(id, frame, result as Id);
-            if self.evaluator.has_subsumed && has_root && self.path[0] != result as Id {
+            self.unite(id, frame, result);
+            if self.evaluator.has_subsumed && has_root && self.path[0] != result {
                 self.evaluator.graph.hide(self.path[0]);
             }
         }
@@ -126,8 +152,8 @@ impl Round<'_, '_> {
     }
 
     #[inline]
-    fn unite(&mut self, id: RuleId, frame: &[Word], result: Id) {
-        let (graph, class) = (&mut *self.evaluator.graph, frame[0] as Id);
+    fn unite(&mut self, id: RuleId, frame: &[u32], result: Id) {
+        let (graph, class) = (&mut *self.evaluator.graph, frame[0]);
         let (from, to) = match graph.proofs.is_some() && graph.find(class) != graph.find(result) {
             true => self.exact_sides(self.evaluator.rules.rule(id), frame.to_vec()).unwrap_or((class, result)),
             false => (class, result),
@@ -137,20 +163,20 @@ impl Round<'_, '_> {
 
     /// Ids whose terms in a proof are the very instances of the rule's two sides.
     #[cold]
-    fn exact_sides(&mut self, rule: &Rule, mut frame: Vec<Word>) -> Option<(Id, Id)> {
+    fn exact_sides(&mut self, rule: &Rule, mut frame: Vec<u32>) -> Option<(Id, Id)> {
         let from = self.instance(rule, 0, &mut frame, &mut vec![false; rule.registers]);
         // The result is computed a second time, which must neither fail nor count.
         let steps_left = std::mem::replace(&mut self.evaluator.steps_left, u64::MAX);
         self.evaluator.is_exact = true;
         let to = self.evaluator.compute(&rule.result, &mut frame);
         (self.evaluator.is_exact, self.evaluator.steps_left) = (false, steps_left);
-        Some((from, to? as Id))
+        Some((from, to?))
     }
 
     /// Puts in a register the id of what the pattern says of it, and gives that.
-    fn instance(&mut self, rule: &Rule, register: Register, frame: &mut [Word], is_seen: &mut [bool]) -> Id {
+    fn instance(&mut self, rule: &Rule, register: Register, frame: &mut [u32], is_seen: &mut [bool]) -> Id {
         if std::mem::replace(&mut is_seen[register], true) {
-            return frame[register] as Id;
+            return frame[register];
         }
         let nodes = rule.steps.iter().filter_map(|step| match *step {
             Step::Node { value, out, .. } => Some((value, out)),
@@ -166,10 +192,10 @@ impl Round<'_, '_> {
             for field in self.evaluator.graph.shape(node.op).terms() {
                 node.fields[field] = self.instance(rule, out + field, frame, is_seen);
             }
-            frame[register] = self.evaluator.graph.alias(node, id).into();
+            frame[register] = self.evaluator.graph.alias(node, id);
         } else if let Some(first) = twin {
-            frame[register] = self.instance(rule, first, frame, is_seen).into();
+            frame[register] = self.instance(rule, first, frame, is_seen);
         }
-        frame[register] as Id
+        frame[register]
     }
 }

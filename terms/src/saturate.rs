@@ -139,6 +139,7 @@ impl<'a> Run<'a> {
         let rules = &*self.rewriter.rules;
         let (index, answers) = (Index::of(&mut self.graph, false), Answers::of(self.rewriter, &mut self.graph));
         self.graph.clock += 1;
+        self.graph.reserve();
         let evaluator = Evaluator::new(rules, &mut self.graph, &index, &answers, *steps);
         let mut round = Round { evaluator, accounts: &mut self.accounts, max_nodes, path: Vec::new() };
         let is_whole = round.run(tree, awake.iter().map(|&id| rules.rule(id).registers).max().unwrap_or(1)).is_some();

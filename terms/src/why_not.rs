@@ -1,10 +1,10 @@
 //! Says why a rule did not fire, by matching it alone on the e-graph that its last saturation left.
 
-use isleta_dsl::language::{Field, Task};
-use isleta_dsl::{Expr, Register, Rule, RuleId, Step, Word};
+use isleta_dsl::language::{Field, MAX_OPERANDS, Task};
+use isleta_dsl::{Expr, Register, Rule, RuleId, Step};
 
 use crate::error::Error;
-use crate::evaluate::Evaluator;
+use crate::evaluate::{Evaluator, load};
 use crate::extract::Cheapest;
 use crate::graph::Id;
 use crate::host::Answers;
@@ -88,14 +88,14 @@ struct Inquiry<'a> {
 
 impl Inquiry<'_> {
     fn answer(&mut self, node: Id, class: Id) -> Answer {
-        let (rule, mut frame) = (self.rule, vec![0; self.rule.registers]);
-        frame[0] = class.into();
+        let (rule, mut frame) = (self.rule, vec![0; self.rule.registers + MAX_OPERANDS]);
+        frame[0] = class;
         let steps = &rule.steps[usize::from(starts_with_root(rule))..];
         if starts_with_root(rule) {
-            self.evaluator.load(self.evaluator.graph.node(node), &mut frame[1..]);
+            load(&self.evaluator.graph.node(node).fields, 1, &mut frame);
         }
         let mut furthest = (usize::MAX, Vec::new());
-        let mut note = |left, frame: &[Word]| {
+        let mut note = |left, frame: &[u32]| {
             if left < furthest.0 {
                 furthest = (left, frame.to_vec());
             }
@@ -110,21 +110,21 @@ impl Inquiry<'_> {
             return (Reason::NoResult, "it matches, but its result cannot be computed".into());
         };
         let (graph, choice) = (&mut *self.evaluator.graph, self.cheapest.choice(class));
-        if graph.find(result as Id) != class {
+        if graph.find(result) != class {
             return match self.saturation.filter(|saturation| saturation.is_cut_short() && !graph.is_hidden(node)) {
                 Some(saturation) => (Reason::Budget, format!("it matches, but {saturation}")),
                 None => (Reason::Preempted, "it matches, but another rule replaced a part of the term first".into()),
             };
         }
-        let (winner, cost) = (self.class_text(class.into()), self.cheapest.price(choice).cost);
-        if choice == result as Id || (matches!(rule.result, Expr::Register(_)) && choice != node) {
+        let (winner, cost) = (self.class_text(class), self.cheapest.price(choice).cost);
+        if choice == result || (matches!(rule.result, Expr::Register(_)) && choice != node) {
             (Reason::Applied, format!("it fired, and `{winner}` is the cheapest form"))
         } else {
             (Reason::Lost, format!("it fired, but lost to `{winner}`, which costs {cost}"))
         }
     }
 
-    fn mismatch(&mut self, failed: usize, frame: &[Word]) -> Answer {
+    fn mismatch(&mut self, failed: usize, frame: &[u32]) -> Answer {
         let rule = self.rule;
         if let Some(guard) = rule.guards.iter().rposition(|&(first, _)| first <= failed) {
             let is_bound =
@@ -143,8 +143,8 @@ impl Inquiry<'_> {
                 )
             }
             Step::Is(register, word) => {
-                let found = self.text(register, frame);
-                format!("the pattern has {} where the term has {found}", self.text(register, &vec![word; frame.len()]))
+                let (found, code) = (self.text(register, frame), self.evaluator.graph.words.encode(word));
+                format!("the pattern has {} where the term has {found}", self.text(register, &vec![code; frame.len()]))
             }
             Step::Same(a, b) | Step::SameValue(a, b) => {
                 format!("`{}` and `{}` are not known to be equal", self.text(a, frame), self.text(b, frame))
@@ -154,15 +154,21 @@ impl Inquiry<'_> {
         (Reason::Shape, answer)
     }
 
-    fn class_text(&mut self, id: Word) -> String {
-        let class = self.evaluator.graph.find(id as Id);
-        let is_known = self.evaluator.index.class(class.into()).is_some();
+    fn class_text(&mut self, id: Id) -> String {
+        let class = self.evaluator.graph.find(id);
+        let is_known = self.evaluator.index.class(class).is_some();
         let term = is_known.then(|| self.cheapest.term(self.evaluator.graph, self.cheapest.choice(class)).ok());
         term.flatten().map_or("a term".to_owned(), |term| term.to_string())
     }
 
-    /// What a register holds. Only a field has a known type, so any other word is shown as a number.
-    fn text(&mut self, register: Register, frame: &[Word]) -> String {
+    fn is_number(&self, register: Register) -> bool {
+        let gives_it =
+            |step: &Step| matches!(*step, Step::Compute { expr: Expr::Primitive(..), out } if out == register);
+        self.rule.steps.iter().any(gives_it)
+    }
+
+    /// What a register holds. Only fields and the results of primitives have known types.
+    fn text(&mut self, register: Register, frame: &[u32]) -> String {
         let language = self.evaluator.graph.language.clone();
         let field = self.rule.steps.iter().find_map(|step| match *step {
             Step::Node { op, out, .. } => language.constructor(op).fields.get(register.checked_sub(out)?),
@@ -170,12 +176,12 @@ impl Inquiry<'_> {
         });
         match field {
             Some(Field::Term(_)) => self.class_text(frame[register]),
-            Some(field) => {
-                let index = self.evaluator.graph.intern(frame[register]);
-                Atom(field, &self.evaluator.graph.item(field, index)).to_string()
-            }
+            Some(field) => Atom(field, &self.evaluator.graph.item(field, frame[register])).to_string(),
             None if register == 0 => self.class_text(frame[0]),
-            None => (frame[register] as i128).to_string(),
+            None if self.is_number(register) => {
+                (self.evaluator.graph.words.decode(frame[register]) as i128).to_string()
+            }
+            None => "a helper's result".to_owned(),
         }
     }
 }

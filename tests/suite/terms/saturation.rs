@@ -15,6 +15,18 @@ fn an_equation_runs_both_ways_and_its_halves_can_be_turned_off() {
 }
 
 #[test]
+fn long_terms_and_large_numbers_are_congruent_too() {
+    let rewriter = small(
+        "(term five (Whole Whole Whole (n i64) Whole) Whole)
+        (rule drop_zero (simplify (+ x 0)) x) (rule cancel (simplify (/ x x)) 1)
+        (rule bump (simplify (five x y z 1073741823 w)) (five x y z (i64_add 1073741823 1) w))",
+    );
+    let quotient = |other| rewritten(&rewriter, &format!("(/ (five a b c 1073741823 (+ e 0)) (five a b c {other}))"));
+    assert_eq!(quotient("1073741824 e"), "1");
+    assert!([quotient("1073741824 g"), quotient("-1073741824 e")].iter().all(|term| term.starts_with("(/")));
+}
+
+#[test]
 fn a_bare_variable_matches_only_its_own_sort() {
     let rewriter = small("(rule pad (simplify x) (choose (yes) x x))");
     let classes = rewriter.classes(&rewriter.parse("(< a a)").unwrap()).unwrap();
