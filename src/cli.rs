@@ -75,6 +75,9 @@ struct RuleOptions {
     /// Add rules that change float results
     #[arg(long, value_name = "SET", conflicts_with = "no_builtins")]
     enable: Vec<FloatRules>,
+    /// Simplify with Cranelift's own rules, from the folder of the cranelift-codegen crate
+    #[arg(long, value_name = "DIR", conflicts_with = "no_builtins")]
+    cranelift: Option<PathBuf>,
     /// Turn a rule off; may be repeated
     #[arg(long, value_name = "RULE")]
     disable: Vec<String>,
@@ -113,7 +116,11 @@ impl RuleOptions {
             .collect::<Result<Vec<_>, _>>()?;
         sources.extend((!self.enable.is_empty()).then(Rules::fma));
         sources.extend(self.enable.contains(&FloatRules::FastMath).then(Rules::fast_math));
-        let mut rules = if self.no_builtins { Rules::only_files(&sources) } else { Rules::with_files(&sources) }?;
+        let mut rules = match &self.cranelift {
+            Some(folder) => Rules::with_cranelift(folder, &sources),
+            None if self.no_builtins => Rules::only_files(&sources),
+            None => Rules::with_files(&sources),
+        }?;
         reporter.diagnose(rules.warnings());
         self.disable.iter().try_for_each(|name| rules.disable(name))?;
         Ok(rules)

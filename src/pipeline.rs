@@ -5,13 +5,14 @@ use isleta_engine::ir::{self, Function, Module};
 use isleta_engine::{Context, Error, ErrorKind, check_writes, expand_calls, flatten, has_neighbouring_accesses};
 use isleta_engine::{apply_convention, pack_printed_values, remove_tail_calls};
 use isleta_engine::{inline_calls, lower, reduce, restructure, run_phase, simplify, tidy};
-use isleta_engine::{is_wide, pack, retry_atomics};
+use isleta_engine::{is_wide, pack, presimplify, retry_atomics};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Stage<'a> {
     Import,
     Classify,
     Flatten,
+    Presimplify(&'a Phase),
     Pack,
     Inline,
     Restructure,
@@ -24,7 +25,9 @@ pub(crate) enum Stage<'a> {
 pub(crate) fn stages(rules: &RuleSet) -> Vec<Stage<'_>> {
     let mut stages = vec![Stage::Import, Stage::Classify];
     add_phase("expand", rules, &mut stages);
-    stages.extend([Stage::Flatten, Stage::Pack]);
+    stages.push(Stage::Flatten);
+    stages.extend(rules.phases().iter().find(|phase| phase.term.name == "simplify").map(Stage::Presimplify));
+    stages.push(Stage::Pack);
     add_phase("split", rules, &mut stages);
     stages.extend([Stage::Inline, Stage::Restructure]);
     add_phase("simplify", rules, &mut stages);
@@ -52,6 +55,7 @@ impl<'a> Stage<'a> {
             Self::Classify => "classify",
             Self::Inline => "inline",
             Self::Flatten => "flatten",
+            Self::Presimplify(_) => "presimplify",
             Self::Pack => "pack",
             Self::Restructure => "restructure",
             Self::Reduce => "reduce",
@@ -70,6 +74,7 @@ impl<'a> Stage<'a> {
                 module.functions.iter_mut().for_each(tidy);
                 flatten(module, rules).and_then(|()| check_writes(module, rules))
             }
+            Self::Presimplify(phase) => presimplify(module, phase, context),
             Self::Pack => pack(module, rules),
             Self::Inline => {
                 module.functions.iter_mut().for_each(tidy);

@@ -1,8 +1,11 @@
 //! Rule sets: the built-in one, alone or with a user's files.
 
+mod cranelift;
+
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use isleta_dsl::{Diagnostic, Rule, RuleId, RuleSet, Source};
+use isleta_dsl::{Diagnostic, Dialect, Rule, RuleId, RuleSet, Source};
 use isleta_ptx::{Arch, ROLES};
 
 use crate::error::{Error, ErrorKind};
@@ -47,12 +50,35 @@ impl Rules {
 
     /// The built-in rules and those of these files, whose order does not matter.
     pub fn with_files(files: &[Source]) -> Result<Self, Error> {
-        if files.is_empty() { Ok(Self::builtin()) } else { Self::load(&builtin_sources(), files) }
+        if files.is_empty() {
+            return Ok(Self::builtin());
+        }
+        Self::load(&builtin_sources(), Dialect { vocabulary: &cranelift::vocabulary(), files: &[] }, files)
+    }
+
+    /// The same, with Cranelift's own rules in place of the built-in ones that simplify. They are read from `folder`,
+    /// which is that of the `cranelift-codegen` crate.
+    pub fn with_cranelift(folder: impl AsRef<Path>, files: &[Source]) -> Result<Self, Error> {
+        let (mut own, mut files) = (cranelift::read(folder.as_ref())?, files.to_vec());
+        // One of Cranelift's files may be named again, to verify it alone.
+        for file in &mut own {
+            if let Some(same) = files.extract_if(.., |other| other.text() == file.text()).last() {
+                *file = same;
+            }
+        }
+        let builtin = [builtin_sources(), vec![cranelift::costs()]].concat();
+        let mut rules = Self::load(&builtin, Dialect { vocabulary: &cranelift::vocabulary(), files: &own }, &files)?;
+        let set = Arc::make_mut(&mut rules.set);
+        let simplifying = set.phases().iter().filter(|phase| phase.term.name == "simplify");
+        for id in simplifying.flat_map(|phase| phase.term.rules.clone()).collect::<Vec<_>>() {
+            set.set_enabled(id, set.rule(id).is_user || !set.rule(id).file.starts_with(cranelift::REPLACED));
+        }
+        Ok(rules)
     }
 
     /// The rules of these files alone, without even the prelude.
     pub fn only_files(files: &[Source]) -> Result<Self, Error> {
-        Self::load(&[], files)
+        Self::load(&[], Dialect::default(), files)
     }
 
     /// A file for [`Rules::with_files`] that fuses float products with sums, which changes the last bits of results.
@@ -66,11 +92,11 @@ impl Rules {
         Source::new("src/rules/fast_math.isle", include_str!("rules/fast_math.isle"))
     }
 
-    fn load(builtin: &[Source], files: &[Source]) -> Result<Self, Error> {
-        let loaded =
-            isleta_dsl::load(builtin, files).map_err(|diagnostics| Error::new(ErrorKind::Rules, diagnostics))?;
+    fn load(builtin: &[Source], dialect: Dialect<'_>, files: &[Source]) -> Result<Self, Error> {
+        let loaded = isleta_dsl::load_with(builtin, dialect, files)
+            .map_err(|diagnostics| Error::new(ErrorKind::Rules, diagnostics))?;
         let warnings = loaded.warnings.into_iter().chain(target_warnings(&loaded.rules)).collect();
-        Ok(Self { set: Arc::new(loaded.rules), user_files: files.into(), warnings })
+        Ok(Self { set: Arc::new(loaded.rules), user_files: [dialect.files, files].concat().into(), warnings })
     }
 
     /// Turns off the rule with this name, or every copy that a family made of it.
@@ -85,7 +111,11 @@ impl Rules {
 
     /// The file that holds a rule.
     pub(crate) fn source_of(&self, rule: &Rule) -> Option<Source> {
-        let files = if rule.is_user { self.user_files.to_vec() } else { builtin_sources() };
+        let files = if rule.is_user {
+            self.user_files.to_vec()
+        } else {
+            [&builtin_sources()[..], &cranelift::vocabulary()].concat()
+        };
         files.into_iter().find(|file| file.name() == rule.file)
     }
 

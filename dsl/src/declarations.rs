@@ -85,6 +85,13 @@ impl Declarations {
         this
     }
 
+    /// Whether this is an `extern` extractor that names another term with rules, which then does the extracting.
+    pub fn extracts_by_helper(&self, def: &Def) -> bool {
+        let Def::Extern(ast::Extern::Extractor { term, func, .. }) = def else { return false };
+        let is_its_rule = |rule: &RuleForm| rule.ast.pattern.root_term().is_some_and(|root| root.0 == func.0);
+        term.0 != func.0 && self.rules.iter().any(is_its_rule)
+    }
+
     fn add(&mut self, form: &Sexp) -> Checked<()> {
         let Some((keyword, items)) = form.as_form() else {
             return Err(form.span.error("expected a form such as `(rule ...)`", "a comment starts with `;`"));

@@ -5,6 +5,7 @@
 mod conduct;
 mod declarations;
 mod diagnostic;
+mod dialect;
 mod evaluate;
 mod extractor_size;
 mod family;
@@ -29,9 +30,10 @@ mod types;
 
 pub use conduct::{Access, Conduct, Flow, Promises};
 pub use diagnostic::{Diagnostic, Location, Severity, Source, suggestion};
+pub use dialect::Dialect;
 pub use evaluate::{Bits, mask, sign_extend};
 pub use layout::{Aggregate, Aggregates, LayoutPrimitive};
-pub use load::{Loaded, load};
+pub use load::{Loaded, load, load_with};
 pub use match_tree::{Case, MatchTree};
 pub use meaning::{Meaning, MeaningKind, Operator, Width};
 pub use op::{Entity, ImmediateKind, Op, OpId, Operand, OperandKind, Trap, TypeArgs, TypeTerm};

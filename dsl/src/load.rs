@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::declarations::{Declarations, Provider, RuleForm};
 use crate::diagnostic::{Diagnostic, Problem, Severity, Source, Span, suggestion};
+use crate::dialect::{self, Dialect};
 use crate::isle_check::{self, Resolved, token_span};
 use crate::match_tree::MatchTree;
 use crate::op::Op;
@@ -32,12 +33,18 @@ pub struct Loaded {
 ///
 /// On failure it gives all errors that it can find, with the warnings among them.
 pub fn load(builtin: &[Source], user: &[Source]) -> Result<Loaded, Vec<Diagnostic>> {
+    load_with(builtin, Dialect::default(), user)
+}
+
+/// The same as [`load`], where files may be in Cranelift's dialect.
+pub fn load_with(builtin: &[Source], dialect: Dialect<'_>, user: &[Source]) -> Result<Loaded, Vec<Diagnostic>> {
     // The order in which a user names files must not show in the output.
     let mut user: Vec<_> = user.iter().collect();
     user.sort_by_key(|source| (source.name(), source.text()));
     user.dedup_by_key(|source| (source.name(), source.text()));
-    let sources: Vec<_> = builtin.iter().chain(user).collect();
-    let mut loader = Loader { sources: &sources, builtin_files: builtin.len(), problems: Vec::new() };
+    let sources: Vec<_> = builtin.iter().chain(dialect.vocabulary).chain(dialect.files).chain(user).collect();
+    let (builtin_files, dialect) = (builtin.len() + dialect.vocabulary.len(), dialect.files_after(builtin.len()));
+    let mut loader = Loader { sources: &sources, builtin_files, dialect, problems: Vec::new() };
     let rules = loader.load();
 
     let mut problems = loader.problems;
@@ -55,6 +62,7 @@ pub fn load(builtin: &[Source], user: &[Source]) -> Result<Loaded, Vec<Diagnosti
 struct Loader<'a> {
     sources: &'a [&'a Source],
     builtin_files: usize,
+    dialect: dialect::Files,
     problems: Vec<Problem>,
 }
 
@@ -69,6 +77,7 @@ impl Loader<'_> {
     fn load(&mut self) -> Option<RuleSet> {
         let mut forms = self.parse(0..self.builtin_files)?;
         let mut user_forms = self.parse(self.builtin_files..self.sources.len())?;
+        dialect::adapt(&mut forms, &mut user_forms, &mut self.dialect, &mut self.problems).then_some(())?;
         shadow::rename(&forms, &mut user_forms, &mut self.problems);
         forms.append(&mut user_forms);
         let mut declared = Declarations::read(&forms, &mut self.problems);
@@ -145,6 +154,7 @@ impl Loader<'_> {
                 def
                 && !declared.terms.contains_key(&term.0)
                 && primitive::external(shadow::as_written(&func.0)).is_none()
+                && !declared.extracts_by_helper(def)
             {
                 let message = format!("there is no primitive `{}`", shadow::as_written(&func.0));
                 let help = "write it as a helper with rules: a compilation that reaches it fails";
@@ -230,8 +240,8 @@ impl Loader<'_> {
             };
             let file = self.sources[form.span.file as usize].name().to_owned();
             let line = newlines[form.span.file as usize].partition_point(|&at| at < form.span.start) as u32 + 1;
-            let name =
-                form.ast.name.as_ref().map_or(format!("{file}:{line}"), |name| shadow::as_written(&name.0).into());
+            let place = format!("{}:{line}", self.dialect.short_name(form.span.file, &file));
+            let name = form.ast.name.as_ref().map_or(place, |name| shadow::as_written(&name.0).into());
             let rule = Rule {
                 name,
                 file,
@@ -242,6 +252,7 @@ impl Loader<'_> {
                 variables,
                 guards,
                 is_user: self.is_user(form.span),
+                is_in_dialect: self.dialect.speaking.contains(&form.span.file),
                 priority: form.ast.prio.unwrap_or(0),
             };
             all.push(Translated { rule, term: resolved.root_term, span: token_span(self.sources, form.ast.pos) });
@@ -260,7 +271,8 @@ impl Loader<'_> {
         let mut checker = TypeChecker::new(set);
         for &id in set.phases.iter().flat_map(|phase| &phase.term.rules) {
             let (rule, span) = (set.rule(id), spans[id.index()]);
-            if !checks_builtins && !rule.is_user {
+            // Some of Cranelift's rules are ill-typed for odd constants, which is for the verifier to report.
+            if (!checks_builtins && !rule.is_user) || self.dialect.owns(span.file) {
                 continue;
             }
             match checker.check(rule) {

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::evaluate::{mask, sign_extend};
+use crate::evaluate::{Bits, mask, sign_extend};
 use crate::layout::LayoutPrimitive;
+use crate::meaning::Operator;
 use crate::rule::Word;
 use crate::types::{Type, TypeSet};
 
@@ -71,6 +72,8 @@ pub enum Pure {
     Integer(IntegerType, Arithmetic),
     Fit(IntegerType, IntegerType),
     Truncate(IntegerType),
+    /// An operator from numbers of the first width to a float of the second. It fails in place of giving a NaN.
+    Float(Operator, u32, u32),
 }
 
 /// One of ISLE's integer types. Signed values are held sign-extended.
@@ -212,7 +215,31 @@ pub(crate) type Provided = (Primitive, Vec<String>);
 pub(crate) fn external(name: &str) -> Option<Provided> {
     let listed = EXTERNS.iter().find(|entry| entry.0 == name);
     let listed = listed.map(|(_, primitive, types)| (primitive.clone(), types.iter().map(|&ty| ty.into()).collect()));
-    listed.or_else(|| integer(name))
+    listed.or_else(|| integer(name)).or_else(|| float(name))
+}
+
+/// The primitive on the bits of floats that has a name such as `f32_add`.
+fn float(name: &str) -> Option<Provided> {
+    use Operator::*;
+    let (width, operation) = name.strip_prefix('f')?.split_once('_')?;
+    let width = width.parse().ok().filter(|width| [16, 32, 64].contains(width))?;
+    let (operator, from, arity) = match operation {
+        "add" => (FloatAdd, width, 2),
+        "sub" => (FloatSubtract, width, 2),
+        "mul" => (FloatMultiply, width, 2),
+        "div" => (FloatDivide, width, 2),
+        "min" => (FloatMinimum, width, 2),
+        "max" => (FloatMaximum, width, 2),
+        "sqrt" => (FloatSquareRoot, width, 1),
+        "ceil" => (FloatCeiling, width, 1),
+        "floor" => (FloatFloor, width, 1),
+        "trunc" => (FloatTruncate, width, 1),
+        "nearest" => (FloatNearest, width, 1),
+        "from_uint" => (FloatFromUnsigned, 64, 1),
+        "from_sint" => (FloatFromSigned, 64, 1),
+        _ => return None,
+    };
+    Some((Primitive::Pure(Pure::Float(operator, from, width)), vec!["_".to_owned(); arity + 1]))
 }
 
 /// The integer primitive of that name. These need no declaration.
@@ -261,6 +288,11 @@ impl Pure {
                 (keeps_sign && to.wrap(first) == first).then_some(first)
             }
             Self::Truncate(to) => Some(to.wrap(first)),
+            Self::Float(operator, from, width) => {
+                let operand = |index| Bits { value: arguments.get(index).unwrap_or(&0) & mask(from), width: from };
+                let value = operator.apply(std::array::from_fn(operand), width)?;
+                (Operator::FloatIsNan.apply([Bits { value, width }; 3], 1)? == 0).then_some(value)
+            }
         }
     }
 }

@@ -48,6 +48,8 @@ pub struct Rule {
     pub guards: Vec<(usize, u32)>,
     /// It comes from a user's file.
     pub is_user: bool,
+    /// It is in Cranelift's dialect, and does not apply where its result would be ill-typed.
+    pub is_in_dialect: bool,
     pub(crate) priority: i64,
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::diagnostic::{Diagnostic, suggestion};
 use crate::match_tree::MatchTree;
 use crate::op::{Cost, Op, OpId};
-use crate::rule::{HelperId, Rule, RuleId};
+use crate::rule::{HelperId, Rule, RuleId, Step};
 use crate::type_check::TypeChecker;
 
 /// Checked and compiled operations, rules and phases.
@@ -113,6 +113,15 @@ impl RuleSet {
         !self.disabled[id.index()]
     }
 
+    /// Whether a plain result of the rule may allow fewer results than the original, so that it only stands in for it.
+    /// Cranelift's dialect does not mark such a rule.
+    #[inline]
+    pub fn refines(&self, id: RuleId) -> bool {
+        let is_open =
+            |step: &Step| matches!(*step, Step::Node { value: 0, op, .. } if self.op(op).allows_several_results());
+        self.rule(id).is_in_dialect && self.rule(id).steps.iter().any(is_open)
+    }
+
     /// Puts another rule in this one's place. It must take the same arguments and fit the same frame.
     pub fn replace(&mut self, id: RuleId, rule: Rule) {
         self.rules[id.index()] = rule;
@@ -155,9 +164,12 @@ impl RuleSet {
         terms.find(|term| term.rules.binary_search(&id).is_ok())
     }
 
-    /// The rule with this name, or all copies that a family made of it.
+    /// The rule with this name or at this `FILE:LINE`, or all copies that a family made of it.
     pub fn find_rules(&self, name: &str) -> Result<Vec<RuleId>, Diagnostic> {
-        let found: Vec<_> = self.rule_ids().filter(|&id| names_rule(name, &self.rule(id).name)).collect();
+        let is_at = |rule: &Rule, (file, line): (&str, &str)| line.parse() == Ok(rule.line) && rule.file == file;
+        let is_meant =
+            |rule| name.rsplit_once(':').is_some_and(|place| is_at(rule, place)) || names_rule(name, &rule.name);
+        let found: Vec<_> = self.rule_ids().filter(|&id| is_meant(self.rule(id))).collect();
         if !found.is_empty() {
             return Ok(found);
         }

@@ -98,6 +98,18 @@ impl Translator<'_> {
         is_plain && ty != TypeId::BOOL && !matches!(self.type_name(ty), "Value" | "Type")
     }
 
+    /// The helper that an `extern` extractor names in place of a primitive, if it is pure and has the right types.
+    fn extracting_helper(&self, term: &sema::Term) -> Option<HelperId> {
+        let TermKind::Decl { extractor_kind: Some(ExtractorKind::ExternalExtractor { name, .. }), .. } = term.kind
+        else {
+            return None;
+        };
+        let helper = self.resolved.terms.terms.iter().find(|other| other.name == name)?;
+        let is_pure = matches!(helper.kind, TermKind::Decl { flags, .. } if flags.pure);
+        let fits = helper.id != term.id && helper.arg_tys == [term.ret_ty] && term.arg_tys == [helper.ret_ty];
+        self.helpers.get(&helper.id).copied().filter(|_| is_pure && fits)
+    }
+
     /// The primitive behind an `extern`, if it has the types that the declaration claims.
     fn external(&self, name: sema::Sym, inputs: &[TypeId], outputs: &[TypeId]) -> Primitive {
         let name = as_written(&self.resolved.types.syms[name.index()]);
@@ -198,6 +210,9 @@ impl<'a> Frame<'a> {
         self.steps.push(match (provider, primitive) {
             (Some(&Provider::Op(op)), _) => {
                 Step::Node { value: input, op, both_orders: translator.declared.ops[op.0 as usize].is_commutative, out }
+            }
+            (_, Some(Primitive::Missing(_))) if let Some(helper) = translator.extracting_helper(term) => {
+                Step::Compute { expr: Expr::Call(helper, vec![Expr::Register(input)], Span::default()), out }
             }
             (_, Some(primitive)) => {
                 Step::Compute { expr: Expr::Primitive(primitive, vec![Expr::Register(input)]), out }

@@ -26,6 +26,8 @@ enum Sketch {
     Unknown,
     Word(Word),
     Value(Type),
+    /// A variant with fields, by its index in [`TypeChecker::variants`].
+    Variant(usize),
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,12 +58,14 @@ pub(crate) struct TypeChecker<'a> {
     rules: &'a RuleSet,
     instances: FxHashMap<(OpId, Type), Rc<[TypeArgs]>>,
     calls: FxHashMap<(HelperId, Vec<Sketch>), Outcome<Vec<Sketch>>>,
+    /// The tag and the fields of each.
+    variants: Vec<(u32, Vec<Sketch>)>,
     depth: usize,
 }
 
 impl<'a> TypeChecker<'a> {
     pub fn new(rules: &'a RuleSet) -> Self {
-        Self { rules, instances: FxHashMap::default(), calls: FxHashMap::default(), depth: 0 }
+        Self { rules, instances: FxHashMap::default(), calls: FxHashMap::default(), variants: Vec::new(), depth: 0 }
     }
 
     /// Checks a phase's rule. Gives whether it admits any type, or the first type at which it fails.
@@ -116,6 +120,14 @@ impl<'a> TypeChecker<'a> {
     fn step(&mut self, step: &Step, mut run: Run) -> Outcome<Vec<Run>> {
         let (left, right) = match *step {
             Step::Node { value, op, out, .. } => return Ok(self.node(op, run.frame[value], out, run)),
+            Step::Variant { input, tag, fields, out } if let Sketch::Variant(index) = run.frame[input] => {
+                let (actual, sketches) = &self.variants[index];
+                if *actual != tag {
+                    return Ok(Vec::new());
+                }
+                run.frame[out..out + fields].copy_from_slice(sketches);
+                return Ok(vec![run]);
+            }
             Step::Variant { .. } => (Sketch::Unknown, Sketch::Unknown),
             Step::Compute { ref expr, out } => {
                 let results = self.expr(expr, &run.frame)?;
@@ -131,7 +143,8 @@ impl<'a> TypeChecker<'a> {
             Step::Same(a, b) | Step::SameValue(a, b) => (run.frame[a], run.frame[b]),
         };
         run.is_certain &= matches!((left, right), (Sketch::Word(_), Sketch::Word(_)));
-        let may_pass = left == right || left == Sketch::Unknown || right == Sketch::Unknown;
+        let is_vague = |sketch| matches!(sketch, Sketch::Unknown | Sketch::Variant(_));
+        let may_pass = left == right || is_vague(left) || is_vague(right);
         Ok(Vec::from_iter(may_pass.then_some(run)))
     }
 
@@ -203,6 +216,14 @@ impl<'a> TypeChecker<'a> {
                 }
                 fault
             }),
+            Expr::Variant(tag, _) => {
+                let variant = (tag, arguments);
+                let index = self.variants.iter().position(|known| *known == variant).unwrap_or_else(|| {
+                    self.variants.push(variant);
+                    self.variants.len() - 1
+                });
+                Ok(vec![Sketch::Variant(index)])
+            }
             _ => Ok(vec![Sketch::Unknown]),
         }
     }

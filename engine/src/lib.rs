@@ -15,7 +15,7 @@ mod trace;
 
 pub use cfg::Cfg;
 pub use error::{Error, ErrorKind};
-pub use optimize::{check_writes, has_neighbouring_accesses, lower, reduce, restructure, simplify};
+pub use optimize::{check_writes, has_neighbouring_accesses, lower, presimplify, reduce, restructure, simplify};
 pub use passes::{POLICIES, ResultLayout, expand_calls, flatten, inline_calls, remove_unused_functions, tidy};
 pub use passes::{apply_convention, pack_printed_values, remove_tail_calls};
 pub use passes::{is_wide, pack, retry_atomics};

@@ -8,12 +8,12 @@ use crate::ir::{Data, Function, Inst, Module};
 use crate::memory::{Provenance, Target, prospects};
 use crate::parallel::for_each_function;
 use crate::passes::{
-    apply_ranges, batch_loops, carry_results, hoist_accesses, inline_calls, promote_slots, propagate_arguments,
-    propagate_copies, reduce_strength, rotate_loops, share_addresses, sink_into_arms, speculate_branches, thread_jumps,
-    tidy, unroll_loops,
+    TrapEdges, apply_ranges, batch_loops, carry_results, hoist_accesses, inline_calls, is_wide, promote_slots,
+    propagate_arguments, propagate_copies, reduce_strength, rotate_loops, share_addresses, sink_into_arms,
+    speculate_branches, thread_jumps, tidy, unroll_loops,
 };
 use crate::registers::relieve_pressure;
-use crate::rewrite::{Context, rewrite_function};
+use crate::rewrite::{Context, Moment, rewrite_at, rewrite_function};
 
 /// How often the rules see one function, and how often calls are looked at again. Stopping early loses only speed.
 const MAX_ROUNDS: usize = 8;
@@ -60,6 +60,14 @@ fn restructure_function(function: &mut Function, data: &[Data], context: &mut Co
     Ok(has_changed)
 }
 
+/// Runs a phase once on the functions that have wide values, while those are still whole.
+pub fn presimplify(module: &mut Module, phase: &Phase, context: &mut Context<'_>) -> Result<(), Error> {
+    for_each_function(module, context, |_, function, globals, context| {
+        let has_work = !function.blocks.is_empty() && function.types.iter().copied().any(is_wide);
+        if has_work { rewrite_at(Moment::Early, function, globals, phase, context) } else { Ok(()) }
+    })
+}
+
 /// Runs a phase, and goes on with it for as long as inlining or the passes of [`restructure`] find more to do.
 pub fn simplify(module: &mut Module, phase: &Phase, context: &mut Context<'_>) -> Result<(), Error> {
     let mut is_fresh = vec![true; module.functions.len()];
@@ -87,10 +95,13 @@ fn simplify_function(
 ) -> Result<(), Error> {
     let (rules, data) = (context.rules, globals.0);
     let effects = |function: &Function| function.insts().filter(|inst| rules.op(inst.op).is_effect).count();
+    let trap_edges = TrapEdges::wanted_by(phase, rules);
     tidy(function);
     for round in 1..=MAX_ROUNDS {
         let before = effects(function);
+        trap_edges.iter().for_each(|edges| edges.expose(function, rules));
         rewrite_function(function, globals, phase, context)?;
+        trap_edges.iter().for_each(|edges| edges.conceal(function));
         if round == MAX_ROUNDS {
             break;
         }

@@ -27,6 +27,7 @@ mod strength;
 mod tail_calls;
 mod thread;
 mod tidy;
+mod trap_edges;
 mod unroll;
 
 pub use abi::{ResultLayout, expand_calls};
@@ -50,6 +51,7 @@ pub use strength::reduce_strength;
 pub use tail_calls::remove_tail_calls;
 pub use thread::thread_jumps;
 pub use tidy::tidy;
+pub use trap_edges::TrapEdges;
 pub use unroll::unroll_loops;
 
 /// The helpers that passes ask. Whatever they answer, the program keeps its meaning.

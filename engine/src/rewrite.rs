@@ -79,6 +79,24 @@ pub fn run_phase(
 
 pub(crate) fn rewrite_function(
     function: &mut Function,
+    globals: Globals<'_>,
+    phase: &Phase,
+    context: &mut Context<'_>,
+) -> Result<(), Error> {
+    rewrite_at(Moment::Usual, function, globals, phase, context)
+}
+
+/// When a phase runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Moment {
+    /// Ahead of its turn, while wide values are whole. The analyses of memory are not made for those, and stay out.
+    Early,
+    Usual,
+}
+
+pub(crate) fn rewrite_at(
+    moment: Moment,
+    function: &mut Function,
     (data, aggregates): Globals<'_>,
     phase: &Phase,
     context: &mut Context<'_>,
@@ -89,7 +107,9 @@ pub(crate) fn rewrite_function(
     let mut rewriter =
         Rewriter::new(context, Some(phase), alignments, 2 * (function.types.len() + function.blocks.len()));
     rewriter.aggregates = Some(aggregates);
-    rewriter.memory = (phase.asks_about_memory && has_effects).then(|| Tracker::new(function, &cfg, rules, data));
+    rewriter.is_after_split = moment == Moment::Usual && !phase.is_required;
+    let knows_memory = phase.asks_about_memory && moment == Moment::Usual;
+    rewriter.memory = (knows_memory && has_effects).then(|| Tracker::new(function, &cfg, rules, data));
     let skeleton = skeleton::insert(function, &cfg, &mut rewriter);
     let skeleton =
         skeleton.and_then(|skeleton| if phase.saturates { rewriter.saturate() } else { Ok(()) }.map(|()| skeleton));

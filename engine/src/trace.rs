@@ -215,6 +215,10 @@ pub enum Refusal {
     Needs(OpId),
     /// The graph has that result already.
     NothingNew,
+    /// An operation would get operands of the wrong types.
+    IllTyped,
+    /// It would compute with a wide value, which nothing would split any more.
+    Wide,
 }
 
 impl Trace {

@@ -110,6 +110,7 @@ fn report(options: &Options, seed: u64, finding: &Finding, reporter: &mut Report
     for file in given.rule_files.iter().chain((!finding.costs.is_empty()).then_some(&costs)) {
         _ = write!(replay, " --rules {}", path(file));
     }
+    given.cranelift.iter().for_each(|folder| _ = write!(replay, " --cranelift {}", path(folder)));
     given.disable.iter().chain(&finding.disabled).for_each(|rule| _ = write!(replay, " --disable {}", quoted(rule)));
     replay += if options.gpu { " --gpu" } else { "" };
     replay += if given.no_builtins { " --no-builtins" } else { "" };

@@ -19,7 +19,7 @@ const MAX_NAME_LETTERS: usize = 200;
 
 #[derive(Args)]
 pub struct Options {
-    /// The files whose rules are verified [default: those of --rules, or else the built-in rules]
+    /// The files whose rules are verified [default: those of --rules, or else of --cranelift, or else the built-in rules]
     #[arg(value_name = "FILE.isle")]
     files: Vec<PathBuf>,
     /// The seconds that the solver may spend on one question
@@ -53,8 +53,11 @@ pub fn verify(options: &Options, reporter: &mut Reporter) -> Result<(), Failure>
     let files = if options.files.is_empty() { &options.rules.rule_files } else { &options.files };
     let is_in_files =
         |rule: &PhaseRule<'_>| files.iter().any(|file| file == Path::new(rule.file()) || file.as_os_str() == "-");
-    let wanted =
-        rules.phase_rules().into_iter().filter(|rule| files.is_empty() || (!rule.is_builtin() && is_in_files(rule)));
+    let is_wanted = |rule: &PhaseRule<'_>| match files.is_empty() {
+        true => options.rules.cranelift.is_none() || !rule.is_builtin(),
+        false => !rule.is_builtin() && is_in_files(rule),
+    };
+    let wanted = rules.phase_rules().into_iter().filter(is_wanted);
     let wanted: Vec<_> = wanted.skip(options.shard.0 - 1).step_by(options.shard.1).collect();
 
     let mut solver = Solver::find(Duration::from_secs(options.timeout.into()));

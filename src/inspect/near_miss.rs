@@ -121,6 +121,11 @@ impl<'a> Match<'a> {
                 let is_type = *primitive == Primitive::Graph(GraphPrimitive::ValueType);
                 format!("{}{}", if is_type { "the type of " } else { "" }, self.place(input))
             }
+            Some((Step::Compute { expr: Expr::Call(_, parts, _), .. }, _))
+                if let [Expr::Register(input)] = parts[..] =>
+            {
+                self.place(input)
+            }
             Some(_) => "a part of it".to_owned(),
         }
     }

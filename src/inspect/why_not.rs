@@ -172,6 +172,12 @@ impl Compiler {
                 let cause = "a number overflows or a helper has no rule";
                 (Reason::NoResult, format!("it matches, but in its result {cause}{}", near.variables(|_| true)))
             }
+            Progress::Refused(Refusal::IllTyped) => {
+                (Reason::NoResult, format!("it matches, but its result is ill-typed{}", near.variables(|_| true)))
+            }
+            Progress::Refused(Refusal::Wide) => {
+                (Reason::NoResult, "it matches, but its result has a wide value, and `split` is over".into())
+            }
             Progress::Refused(Refusal::NothingNew) => {
                 (Reason::NoResult, "it matches, but its result is there already".into())
             }

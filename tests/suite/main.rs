@@ -7,6 +7,7 @@ mod bad_rules;
 mod builder;
 mod cases;
 mod command_line;
+mod cranelift;
 mod differential;
 mod driver;
 mod elementary;

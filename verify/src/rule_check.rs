@@ -37,6 +37,7 @@ use term::{Term, Terms};
 /// How many inputs are tried on each claim. With a solver behind it, the search only has to be quick.
 const TRIES_BEFORE_SOLVER: usize = 500;
 const TRIES_ALONE: usize = 20_000;
+const CLAIMS_AT_ONCE: usize = 12;
 
 /// What is known about a rule.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -114,7 +115,10 @@ impl Checker<'_> {
             }
         }
         let mut is_stalled = false;
-        for &(claim, _) in open.iter().filter(|(_, is_trivial)| !is_trivial) {
+        let hard: Vec<_> = open.iter().filter(|(_, is_trivial)| !is_trivial).map(|&(claim, _)| claim).collect();
+        let proved: usize =
+            hard.chunks(CLAIMS_AT_ONCE).take_while(|claims| self.prove_together(claims)).map(<[_]>::len).sum();
+        for &claim in &hard[proved..] {
             // One timeout rules out a proof, and a rule has many claims, so the rest are only tested harder.
             is_stalled = is_stalled || !self.prove(claim)?;
             if is_stalled && self.solver.is_some() {
@@ -155,6 +159,14 @@ impl Checker<'_> {
                 Ok(is_exhaustive)
             }
         }
+    }
+
+    /// Most claims take the solver less time than it needs to start, so it first gets a moment for several.
+    fn prove_together(&mut self, claims: &[&Claim]) -> bool {
+        let Some(solver) = self.solver.filter(|_| claims.len() > 1) else { return false };
+        let failures: Vec<_> = claims.iter().map(|claim| self.terms.all([claim.applies, claim.fails])).collect();
+        let any = self.terms.any(failures);
+        matches!(solver.hurried().ask(&smt::query(&self.terms, &[any], &[], Precision::Coarse)), Answer::Unsatisfiable)
     }
 
     /// Gives whether the solver has proved the claim.

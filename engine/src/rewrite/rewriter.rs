@@ -19,6 +19,7 @@ use super::record::Record;
 use super::{Budget, Context};
 use crate::error::{Error, ErrorKind};
 use crate::ir::{BlockId, Immediates, Inst, Value};
+use crate::passes::is_wide;
 use crate::trace::{PhaseTrace, Progress, Refusal, Resource, RewriteKind};
 
 /// How often a saturating phase goes over its graph.
@@ -32,6 +33,8 @@ pub struct Rewriter<'a, 'c> {
     /// Only in a phase whose rules ask about memory.
     pub(super) memory: Option<Tracker<'a>>,
     pub(super) phase: Option<&'a Phase>,
+    /// Rules in Cranelift's dialect, which know nothing of `split`, must not undo it.
+    pub(super) is_after_split: bool,
     /// What the current instruction may still spend.
     pub(super) left: Budget,
     pub(super) line: u32,
@@ -68,6 +71,7 @@ impl<'a, 'c> Rewriter<'a, 'c> {
             memory: None,
             settled: 0,
             phase,
+            is_after_split: false,
             line: 0,
             rule: None,
             replacements: Vec::with_capacity(nodes),
@@ -183,12 +187,14 @@ impl<'a, 'c> Rewriter<'a, 'c> {
         let kind = if op.is_effect { Kind::Effect(op_id, self.new_point()) } else { Kind::Pure(op_id) };
         let mut node = Node { kind, ty, immediates, operands };
         let Some(types) = op.instantiate(ty, node.values().iter().map(|&value| self.graph.ty(value))) else {
-            return Err(self.misbehaved(&format!(
-                "makes {}, but it is {}",
-                self.graph.describe(&node),
-                op.signature()
-            )));
+            return Err(self.ill_typed(&format!("makes {}, but it is {}", self.graph.describe(&node), op.signature())));
         };
+        if self.is_after_split
+            && self.is_in_dialect()
+            && node.values().iter().map(|&value| self.graph.ty(value)).chain([ty]).any(is_wide)
+        {
+            return Err(Stop::NoMatch(Refusal::Wide));
+        }
         if self.open_effect.is_some_and(|effect| node.operands.contains(&effect)) {
             return Err(self.misbehaved("uses the result of the effect that it replaces"));
         }
@@ -280,7 +286,7 @@ impl<'a, 'c> Rewriter<'a, 'c> {
             let (refinements, outer_match) = (self.refinements, std::mem::replace(&mut self.record.matched, id));
             let first_new = self.graph.len();
             let result = self.evaluate(&self.graph.rules().rule(rule).result, frame).map(Handle::from);
-            let is_one_way = phase.lowers || self.refinements != refinements;
+            let is_one_way = phase.lowers || self.refinements != refinements || self.graph.rules().refines(rule);
             let kind = result.and_then(|result| Ok((result.id, self.judge(id, result, is_one_way, phase, has_users)?)));
             self.switch_rule(outer);
             self.record.matched = outer_match;
@@ -322,7 +328,7 @@ impl<'a, 'c> Rewriter<'a, 'c> {
             return Err(Stop::NoMatch(Refusal::NothingNew));
         }
         if original.ty != graph.ty(result.id) {
-            return Err(self.misbehaved(&format!("gives {} for a value of type {}", graph.ty(result.id), original.ty)));
+            return Err(self.ill_typed(&format!("gives {} for a value of type {}", graph.ty(result.id), original.ty)));
         }
         if original.ty == Type::TOKEN && result.id != self.token {
             return Err(self.misbehaved("drops effects: its result must be the token after the last one"));
@@ -370,6 +376,15 @@ impl<'a, 'c> Rewriter<'a, 'c> {
     /// The error for something that the current rule did.
     pub(super) fn misbehaved(&self, what: &str) -> Stop {
         Stop::Error(Box::new(Error::new(ErrorKind::Rules, self.line, format!("{} {what}", self.blame(self.rule)))))
+    }
+
+    fn is_in_dialect(&self) -> bool {
+        self.rule.is_some_and(|rule| self.graph.rules().rule(rule).is_in_dialect)
+    }
+
+    /// In Cranelift's dialect, a rule whose result has the wrong types just does not apply.
+    fn ill_typed(&self, what: &str) -> Stop {
+        if self.is_in_dialect() { Stop::NoMatch(Refusal::IllTyped) } else { self.misbehaved(what) }
     }
 
     fn error(&self, stop: Stop) -> Error {

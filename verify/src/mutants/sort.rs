@@ -86,7 +86,7 @@ pub fn signature(rules: &RuleSet, expr: &Expr) -> Vec<Sort> {
             Pure::SignExtend => vec![Sort::Type, unsigned(64), Sort::named(rules, "i64")],
             Pure::Truncate(to) => vec![Sort::Other, Sort::Number(to)],
             Pure::InSet(_) | Pure::AsInteger | Pure::LaneType | Pure::HalfType => vec![Sort::Type; 2],
-            Pure::Identity => vec![Sort::Other; 2],
+            Pure::Identity | Pure::Float(..) => vec![Sort::Other; parts.len() + 1],
         },
         _ => Vec::new(),
     }

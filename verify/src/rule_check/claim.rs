@@ -9,6 +9,7 @@ use super::path::{Path, Symbol};
 use super::term::{Node, Term, Terms};
 
 pub const NEEDS_SUBSUME: &str = "the original may give what the result cannot, so the rule needs `subsume`";
+pub const ILL_TYPED: &str = "it is ill-typed";
 
 /// A variable of the rule, as a counterexample shows it.
 pub enum Shown {
@@ -51,6 +52,7 @@ impl Claim {
     pub fn new(rules: &RuleSet, phase: &Phase, rule: RuleId, application: Application, terms: &mut Terms) -> Self {
         let Application { run, result, replaces } = application;
         let (mut path, no) = (run.path, terms.truth(false));
+        let is_ill_typed = path.is_ill_typed || path.values[0].ty != path.values[result].ty;
         let (probe, after) = (path.fresh(terms, 64), vec![None; path.effects.len()]);
         let mut worlds = Worlds { rules, terms, path: &mut path, probe, after, is_approximate: false };
         (0..worlds.after.len()).for_each(|effect| drop(worlds.after(effect)));
@@ -70,7 +72,7 @@ impl Claim {
                 .into_iter()
                 .for_each(|condition| _ = worlds.path.assume(worlds.terms, condition));
         }
-        let root_effect = worlds.path.values[0].effect;
+        let root_effect = worlds.path.values[0].effect.filter(|_| !is_ill_typed);
         let is_undefined = root_effect.is_some_and(|effect| excuse_undefined(&mut worlds, effect));
         if let (Some(effect), Some(last)) = (root_effect, worlds.path.last_token) {
             let end = if worlds.path.values[0].ty == Type::TOKEN { result } else { last };
@@ -90,8 +92,11 @@ impl Claim {
         let is_unused = terms.truth(root_effect.is_some() && path.promised.unused.contains(&0));
         checks.push((terms.any([traps[0], is_allowed, is_unused]), "the values differ"));
         checks.retain(|_| !is_undefined);
-        if !(replaces || phase.lowers || root_effect.is_some()) {
+        if !(replaces || phase.lowers || root_effect.is_some() || rules.refines(rule)) {
             checks.push((path.allows(terms, result, original.term), NEEDS_SUBSUME));
+        }
+        if is_ill_typed {
+            checks = vec![(no, ILL_TYPED)];
         }
         let variables = rules.rule(rule).variables.iter();
         let variables =

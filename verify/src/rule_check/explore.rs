@@ -307,8 +307,11 @@ impl Explorer<'_> {
         };
         let (tokens, values): (Vec<_>, Vec<_>) = indices().partition(|&index| path.values[index].ty == Type::TOKEN);
         let types = op.instantiate(ty, values.iter().map(|&index| path.values[index].ty));
-        let types = types.ok_or_else(|| format!("it makes an ill-typed `{}`", op.name))?;
         let result = path.new_value(self.terms, ty);
+        let Some(types) = types else {
+            path.is_ill_typed = true;
+            return Ok(Symbol::Value(result, false));
+        };
         if op.is_effect
             && tokens.first().map(|&token| path.token(token)) != path.last_token.map(|token| path.token(token))
         {

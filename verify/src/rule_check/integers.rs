@@ -44,6 +44,12 @@ pub fn apply(terms: &mut Terms, pure: Pure, arguments: &[Symbol]) -> Option<(Sym
             let is_signed = ty.is_signed && !is_count && terms.width(term) > 1;
             (if is_count { terms.resize(term, 32, false) } else { term }, is_signed, condition)
         }
+        Pure::Float(operator, from, width) => {
+            let operands: Vec<_> = arguments.iter().map(|argument| argument.term(terms, from)).collect();
+            let result = terms.apply(operator, &operands, width);
+            let is_nan = terms.is_nan(result);
+            (result, false, terms.not(is_nan))
+        }
         _ => return None,
     };
     Some((Symbol::number(terms, term, is_signed), condition))

@@ -99,6 +99,8 @@ pub struct Path {
     pub promised: Promised,
     /// It has taken a sample in place of all aggregates.
     pub has_sampled: bool,
+    /// The result has an operation whose operands have the wrong types.
+    pub is_ill_typed: bool,
     /// A vector's term holds all its lanes, not one that stands for them.
     pub has_all_lanes: bool,
     pub values: Vec<ValueInfo>,

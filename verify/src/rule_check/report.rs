@@ -5,7 +5,7 @@ use std::fmt;
 use isleta_dsl::{Bits, RuleSet, Type, mask, sign_extend};
 use rustc_hash::FxHashMap;
 
-use super::claim::{Claim, NEEDS_SUBSUME, Shown, Side};
+use super::claim::{Claim, ILL_TYPED, NEEDS_SUBSUME, Shown, Side};
 use super::example;
 use super::term::{Node, Term, Terms};
 
@@ -76,9 +76,11 @@ impl Counterexample {
         let inputs = claim.variables.iter().filter_map(input).collect();
         let functions = match fault {
             NEEDS_SUBSUME => Err("the result is one that the original allows, so no run of it is wrong".into()),
+            ILL_TYPED => Err("its result is ill-typed, so it is never applied".into()),
             _ => example::functions(rules, claim, &|term| complete(terms, claim, value, term, &mut Default::default())),
         };
-        Self { inputs, original: side(claim.original), result: side(claim.result), fault: fault.to_owned(), functions }
+        let result = if fault == ILL_TYPED { "nothing".to_owned() } else { side(claim.result) };
+        Self { inputs, original: side(claim.original), result, fault: fault.to_owned(), functions }
     }
 }
 

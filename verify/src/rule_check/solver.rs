@@ -11,6 +11,8 @@ use sha2::{Digest, Sha256};
 
 use super::smt::Query;
 
+const MOMENT: Duration = Duration::from_millis(400);
+
 /// z3 or bitwuzla.
 #[derive(Clone, Debug)]
 pub struct Solver {
@@ -43,6 +45,11 @@ impl Solver {
     /// after the question, so it cannot be half written or damaged, and deleting it only costs time.
     pub fn with_cache(self, folder: PathBuf) -> Self {
         Self { cache: Some(folder), ..self }
+    }
+
+    /// The same solver, with time only for an easy question.
+    pub(super) fn hurried(&self) -> Self {
+        Self { timeout: self.timeout.min(MOMENT), ..self.clone() }
     }
 
     pub(super) fn ask(&self, query: &Query) -> Answer {
