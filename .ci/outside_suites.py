@@ -1,6 +1,7 @@
 """Holds isleta to its figures on the suites that live outside the repository: `outside_suites.py FOLDER ISLETA`.
 
-The folder has Wasmtime's run tests in `public/runtests`, `regressions`, `rule-cases`, and the `yardstick` kernels with their judge.
+The folder has Wasmtime's run tests in `public/runtests`, its tests of the optimizer in `public/egraph` and `public/alias`,
+`regressions`, `rule-cases`, and the `yardstick` kernels with their judge.
 """
 
 import ast
@@ -13,6 +14,8 @@ from pathlib import Path
 
 LEAST_PASSED = 10478
 MOST = {"issued": 0.95, "worst_issued": 1.15, "sectors": 1.0, "registers": 1.0, "with_extra_stack": 0}
+# The share of the functions that must end with no more instructions than Cranelift's optimizer leaves.
+LEAST_MATCHED_BY_ITS_RULES, LEAST_MATCHED_BY_OURS = 0.98, 0.9
 # Wherever these wrong rules are wrong, a built-in rule rewrites their pattern first.
 HIDDEN_BY = {"narrow_multiplier": "multiply_by_shifting", "merge_any_shifts": "fold_constants.simplify"}
 # What a function must mention for its lines to be skipped.
@@ -56,6 +59,25 @@ def check_run_tests(shared: Path, isleta: Path, scratch: Path) -> None:
             require(EXCUSES.search(code_behind(check["file"], check["line"])), f"a function was skipped without an excuse: {check}")
     script = Path(__file__).with_name("machine_code_runs.py")
     print(run(sys.executable, script, shared, isleta, "--assemble-only", "--kept", kept), end="")
+
+
+def check_cranelift(shared: Path, isleta: Path) -> None:
+    metadata = json.loads(run("cargo", "metadata", "--format-version=1", "--offline", "--filter-platform=host-tuple"))
+    manifest = next(package["manifest_path"] for package in metadata["packages"] if package["name"] == "cranelift-codegen")
+    flag = ["--cranelift", Path(manifest).parent]
+    report = json.loads(run(isleta, "test", "--json", *flag, shared / "public/runtests", shared / "regressions"))
+    print(f"run tests with Cranelift's rules: {report['passed']} passed, {report['failed']} failed, {report['skipped']} skipped")
+    require(report["passed"] >= LEAST_PASSED, f"fewer than {LEAST_PASSED} lines pass with Cranelift's rules")
+
+    for whose, options, folders, least in (
+        ("Cranelift's", flag, ["egraph"], LEAST_MATCHED_BY_ITS_RULES),
+        ("our", [], ["egraph", "alias"], LEAST_MATCHED_BY_OURS),
+    ):
+        for folder in folders:
+            line = run(isleta.parent / "examples/cranelift", *options, shared / "public" / folder)
+            matched, total = map(int, re.search(r"(\d+) of (\d+) functions", line).groups())
+            print(f"{folder}, with {whose} rules: {matched} of {total} functions are as short as Cranelift leaves them")
+            require(matched >= least * total > 0, f"that is less than {least:.0%}")
 
 
 def check_rule_cases(shared: Path, isleta: Path, scratch: Path) -> None:
@@ -133,6 +155,7 @@ if __name__ == "__main__":
     folder, binary = (Path(argument).resolve() for argument in sys.argv[1:])
     with tempfile.TemporaryDirectory() as temporary:
         check_run_tests(folder, binary, Path(temporary))
+        check_cranelift(folder, binary)
         check_rule_cases(folder, binary, Path(temporary))
         check_fuzzer(folder, binary, Path(temporary))
         check_kernels(folder, binary, Path(temporary))

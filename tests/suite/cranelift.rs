@@ -6,8 +6,10 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use cranelift_codegen::{Context, settings};
+use cranelift_reader::{Comment, parse_run_command};
 use isleta::inspect::Reason;
 use isleta::{Agreement, Compiler, Fuzzer, Rules, Source, Verdict};
+use isleta_verify::{Outcome, interpret};
 use serde_json::Value;
 
 use crate::shell::{fails, folder, isleta};
@@ -68,7 +70,14 @@ fn a_finding_breaks_cranelift_and_is_not_applied_here() {
     let source = read("tests/suite/cranelift/findings.clif");
     assert_passes(&compiler(), &source);
     let flags = settings::Flags::new(settings::builder());
-    for function in cranelift_reader::parse_functions(source.text()).unwrap() {
+    for (function, details) in cranelift_reader::parse_test(source.text(), Default::default()).unwrap().functions {
+        let claim = |comment: &Comment<'_>| parse_run_command(comment.text, &function.signature).ok()?;
+        let interpreted = |_: &str, arguments: &[_]| match interpret(&function.to_string(), arguments) {
+            Ok(Outcome::Returned(values)) => Ok(values),
+            other => Err(format!("{other:?}")),
+        };
+        details.comments.iter().find_map(claim).unwrap().run(interpreted).unwrap();
+
         let (name, mut context) = (function.name.to_string(), Context::for_function(function));
         context.flowgraph();
         context.verify(&flags).unwrap();
@@ -147,7 +156,7 @@ fn a_users_names_shadow_those_of_the_dialect_and_of_its_files() {
 
 #[test]
 fn only_the_dialect_lets_a_plain_result_choose_a_nan() {
-    let rule = "(rule double (simplify (fmul $F32 x (f32const _ (u32_from_ieee32 0x3f80_0000)))) (RESULT x))";
+    let rule = "(rule drop_factor (simplify (fmul $F32 x (f32const _ (u32_from_ieee32 0x3f80_0000)))) (RESULT x))";
     let verdict = |text: String| verdicts(&load(&text).unwrap()).remove(0).1;
     assert!(matches!(verdict(rule.replace("(RESULT x)", "x")), Verdict::Wrong(_)));
     assert!(matches!(verdict(rule.replace("RESULT", "remat")), Verdict::Tested(_)));

@@ -137,7 +137,9 @@ fn a_phase_can_saturate() {
         "v3 = bxor v0, v1; v4 = band v0, v1; v5 = iadd v3, v4; v6 = bor v0, v1; v7 = isub v6, v4; v9 = ishl v5, v7",
     );
     for (mode, claim) in [("(saturate)", "require"), ("", "forbid")] {
-        let compiler = compiler_with(&format!("(phase regroup (after simplify) {mode}) {rules}"));
+        let mut rules = load(&format!("(phase regroup (after simplify) {mode}) {rules}")).unwrap();
+        rules.disable("join_operations").unwrap();
+        let compiler = Compiler::with_rules(rules);
         assert!(compiler.stages().join(" ").contains(" simplify regroup reduce "));
         let report = assert_passes(&compiler, &clif(&format!("{text}; run: %f(5, 3, 0) == 448\n; {claim}: undo")));
         assert_eq!(report.modules[0].text().contains("add.s32"), mode.is_empty());
@@ -274,7 +276,9 @@ fn a_helper_in_the_result_sees_both_operand_orders() {
              (rule flip (simplify (iadd $I32 x y)) (subsume (isub $I32 (only_constant {x}) (ineg $I32 {y}))))"
         );
         let text = function("v3 = iconst.i32 5; v9 = iadd v3, v0") + "; run: %f(2, 0, 0) == 7\n; require: flip";
-        assert_passes(&compiler_with(&rules), &clif(&text));
+        let mut rules = load(&rules).unwrap();
+        rules.disable("add_by_subtracting_negation").unwrap();
+        assert_passes(&Compiler::with_rules(rules), &clif(&text));
     }
 }
 
