@@ -85,11 +85,19 @@ impl Declarations {
         this
     }
 
-    /// Whether this is an `extern` extractor that names another term with rules, which then does the extracting.
+    /// Whether this is an `extern` extractor that names a pure helper of the right types, which then does the extracting.
     pub fn extracts_by_helper(&self, def: &Def) -> bool {
         let Def::Extern(ast::Extern::Extractor { term, func, .. }) = def else { return false };
+        let find = |name: &Ident| {
+            self.defs
+                .iter()
+                .find_map(|def| if let Def::Decl(decl) = def { (decl.term.0 == name.0).then_some(decl) } else { None })
+        };
+        let takes_result_of =
+            |one: &ast::Decl, other: &ast::Decl| matches!(&one.arg_tys[..], [only] if only.0 == other.ret_ty.0);
+        let fits = |(term, helper)| takes_result_of(term, helper) && takes_result_of(helper, term) && helper.pure;
         let is_its_rule = |rule: &RuleForm| rule.ast.pattern.root_term().is_some_and(|root| root.0 == func.0);
-        term.0 != func.0 && self.rules.iter().any(is_its_rule)
+        term.0 != func.0 && find(term).zip(find(func)).is_some_and(fits) && self.rules.iter().any(is_its_rule)
     }
 
     fn add(&mut self, form: &Sexp) -> Checked<()> {

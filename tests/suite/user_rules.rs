@@ -312,3 +312,17 @@ fn a_fact_about_memory_ends_at_a_store_that_has_entered_its_window() {
         ; run: %f(1, 0x0100_0000, 0x0200_0000) == [1, 2]";
     assert_passes(&compiler_with(rule), &clif(text));
 }
+
+#[test]
+fn a_pure_helper_can_be_a_pattern() {
+    let rules = "
+        (decl halved (u64) u64) (extern extractor halved half)
+        (decl PURE partial half (u64) u64) (rule halve (half n) (if-let 0 (u64_rem n 2)) (u64_div n 2))
+        (rule add_twice (lower (iadd $I32 x (iconst_u _ (halved 3)))) (iadd $I32 (iadd $I32 x (iconst_u $I32 1)) (iconst_u $I32 5)))";
+    let compiler = compiler_with(&rules.replace("PURE", "pure"));
+    for (n, claim) in [(6, "require"), (7, "forbid"), (8, "forbid")] {
+        let text = function(&format!("v3 = iconst.i32 {n}; v9 = iadd v0, v3"));
+        assert_passes(&compiler, &clif(&format!("{text}; run: %f(0, 0, 0) == {n}\n; {claim}: add_twice")));
+    }
+    assert_eq!(load(&rules.replace("PURE", "")).unwrap().warnings()[0].message, "there is no primitive `half`");
+}
