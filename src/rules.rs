@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock};
 
 use isleta_dsl::{Diagnostic, Dialect, Rule, RuleId, RuleSet, Source};
 use isleta_ptx::{Arch, ROLES};
+use isleta_terms::Rewriter;
 
 use crate::error::{Error, ErrorKind};
 
@@ -117,6 +118,16 @@ impl Rules {
             [&builtin_sources()[..], &cranelift::vocabulary()].concat()
         };
         files.into_iter().find(|file| file.name() == rule.file)
+    }
+
+    /// Whether the files declare a term language. They then stand alone, and compile nothing.
+    pub fn declare_terms(&self) -> bool {
+        self.set.language().is_some()
+    }
+
+    /// What rewrites the terms of their language. Fails if they declare none.
+    pub fn rewriter(&self) -> Result<Rewriter, Error> {
+        Ok(Rewriter::of(self.set.clone())?)
     }
 
     /// What was odd about the files, though not wrong.
