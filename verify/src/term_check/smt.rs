@@ -94,9 +94,9 @@ pub fn query(expressions: &Expressions, claim: &Claim, asks_failure: bool) -> Qu
     for id in expressions.reachable(&claim.roots()) {
         let Expression { head, parts, domain } = &expressions[id];
         let names: Vec<_> = parts.iter().map(|part| format!("t{part}")).collect();
-        let value = match head {
-            &Head::Number(number) => literal(number, *domain),
-            &Head::Function(function) => application(function, &names, expressions[parts[0]].domain, *domain),
+        let value = match *head {
+            Head::Number(number) => literal(number, *domain),
+            Head::Function(function) => application(function, &names, expressions[parts[0]].domain, *domain),
             _ => {
                 let sorts: Vec<_> = parts.iter().map(|&part| sort(expressions[part].domain)).collect();
                 let signature = format!("({}) {}", sorts.join(" "), sort(*domain));
