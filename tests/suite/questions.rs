@@ -92,6 +92,13 @@ fn a_page_holds_a_users_text_only_as_data() {
     assert!(!page.contains("<b>") && !page.contains("<!--") && !page.contains("innerHTML"));
 }
 
+/// A compiler that leaves `~x + 1` as it is.
+fn with_dear_negation(rules: &str) -> Compiler {
+    let mut rules = crate::support::load(rules).unwrap();
+    rules.disable("negate_by_complement").unwrap();
+    Compiler::with_rules(rules)
+}
+
 #[test]
 fn each_kind_of_near_miss_gets_its_answer() {
     let cases = [
@@ -122,7 +129,7 @@ fn each_kind_of_near_miss_gets_its_answer() {
         ("(rule r (simplify (iabs _ (iabs ty x))) (iabs ty x))", "v2 = iabs v0; v9 = iabs v2", Reason::Applied, "it fired"),
     ];
     for (rules, body, reason, answer) in cases {
-        let found = compiler_with(rules).why_not("r", &clif(&function("i32", body))).unwrap();
+        let found = with_dear_negation(rules).why_not("r", &clif(&function("i32", body))).unwrap();
         let miss = found.misses.last().unwrap_or_else(|| panic!("{rules}: {found:?}"));
         assert!(miss.reason == reason && miss.answer.contains(answer), "{rules}: {found:#?}");
     }
@@ -170,7 +177,7 @@ fn a_profile_counts_and_names_the_rule_that_used_up_a_budget() {
 
 #[test]
 fn coverage_tells_matched_from_applied_and_extracted() {
-    let compiler = compiler_with(
+    let compiler = with_dear_negation(
         "(rule dear (simplify (ineg ty x)) (iadd ty (bnot ty x) (iconst_u ty 1)))
          (rule barren (simplify (ineg ty _)) (iconst_u ty (u64_sub 0 1)))",
     );
