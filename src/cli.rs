@@ -2,11 +2,15 @@
 //!
 //! The exit status is 0 for success, 1 for bad input or a finding, and 2 for bad usage.
 
+mod check;
 mod compile;
 mod conform;
 mod explain;
 mod files;
+mod format;
 mod fuzz;
+mod lsp;
+mod new;
 mod npy;
 mod questions;
 mod report;
@@ -18,15 +22,15 @@ mod verify;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
-use isleta::{Arch, Compiler, Diagnostic, Rules};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use isleta::{Arch, Compiler, Diagnostic, Rules, Source};
 use serde_json::json;
 
 use report::{Failure, Reporter};
 
 /// Compiles Cranelift IR to NVIDIA PTX with rewrite rules.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = examples(&["compile saxpy.clif", "help verify"]))]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -38,38 +42,64 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Compile CLIF or IR text to PTX
+    #[command(after_help = examples(&["compile saxpy.clif -o saxpy.ptx", "compile saxpy.clif --emit ir --after lower"]))]
     Compile(compile::Options),
     /// Launch a kernel from CLIF, IR or PTX, on the simulator or a GPU
+    #[command(after_help = examples(&["run saxpy.clif --grid 1 --block 4 4 2.5 'f32[1,2,3,4]' 'f32[4]:100'"]))]
     Run(run::Options),
     /// Check the `; run:`, `; require:`, `; forbid:` and `; snapshot:` lines of test files
+    #[command(after_help = examples(&["test tests --rules rules.isle", "test tests --rules rules.isle --bless"]))]
     Test(test::Options),
     /// Prove or refute rules, from the meanings of their operations
+    #[command(after_help = examples(&["verify rules.isle"]))]
     Verify(verify::Options),
     /// Compare random programs with a reference, and name the rule behind a mismatch
+    #[command(after_help = examples(&["fuzz --rules rules.isle --programs 10"]))]
     Fuzz(fuzz::Options),
     /// Say which source line and which rules each instruction came from
+    #[command(after_help = examples(&["explain saxpy.clif", "explain saxpy.clif v13 --html saxpy.html"]))]
     Explain(explain::Options),
     /// Say why a rule did not fire
+    #[command(after_help = examples(&["why-not subtract_common_bits tests/test.clif --rules rules.isle"]))]
     WhyNot(questions::WhyNotOptions),
     /// Measure the matches, nodes and time of each rule
+    #[command(after_help = examples(&["profile saxpy.clif"]))]
     Profile(questions::FileOptions),
     /// Count how far each rule gets on some programs, and list what has no lowering
+    #[command(after_help = examples(&["coverage tests --rules rules.isle"]))]
     Coverage(questions::CoverageOptions),
     /// Compare the declared meanings of PTX operations with the simulator or a GPU
+    #[command(after_help = examples(&["conform dot_product.isle"]))]
     Conform(conform::Options),
     /// Print the cheapest term that equals one of your own language, or the rules that join two
+    #[command(after_help = examples(&["rewrite --rules algebra.isle '(d x (* x x))'", "rewrite --rules algebra.isle '(+ a a)' --equal '(* a 2)'"]))]
     Rewrite(terms::Options),
     /// Check rule files: syntax, types and lints
-    Check {
-        /// The rule files
-        #[arg(required = true, value_name = "FILE.isle")]
-        files: Vec<PathBuf>,
-        #[command(flatten)]
-        rules: RuleOptions,
+    #[command(after_help = examples(&["check rules.isle"]))]
+    Check(check::Options),
+    /// Lay out rule files
+    #[command(after_help = examples(&["fmt rules.isle", "fmt --check rules.isle"]))]
+    Fmt(format::Options),
+    /// Serve an editor, by the Language Server Protocol on standard input and output
+    #[command(after_help = examples(&["lsp --rules rules.isle"]))]
+    Lsp(lsp::Options),
+    /// Start a rule project with one rule and one test
+    #[command(after_help = examples(&["new my_rules"]))]
+    New {
+        /// A folder that is empty, or does not exist yet
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
     },
+    /// Print the script that completes isleta's commands in a shell
+    #[command(after_help = examples(&["completions bash"]))]
+    Completions { shell: clap_complete::Shell },
 }
 
-#[derive(Args)]
+fn examples(lines: &[&str]) -> String {
+    lines.iter().fold("Examples:".to_owned(), |text, line| format!("{text}\n  isleta {line}"))
+}
+
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Rules")]
 struct RuleOptions {
     /// Add the rules of a file; may be repeated
@@ -111,12 +141,17 @@ struct CompilerOptions {
 
 impl RuleOptions {
     fn load(&self, more_files: &[PathBuf], reporter: &mut Reporter) -> Result<Rules, Failure> {
-        let mut sources = self
+        let sources = self
             .rule_files
             .iter()
             .chain(more_files)
             .map(|path| files::read_source(path))
             .collect::<Result<Vec<_>, _>>()?;
+        self.load_sources(sources).inspect(|rules| reporter.diagnose(rules.warnings()))
+    }
+
+    /// The `sources` stand for the files of `--rules` too.
+    fn load_sources(&self, mut sources: Vec<Source>) -> Result<Rules, Failure> {
         sources.extend((!self.enable.is_empty()).then(Rules::fma));
         sources.extend(self.enable.contains(&FloatRules::FastMath).then(Rules::fast_math));
         let mut rules = match &self.cranelift {
@@ -124,7 +159,6 @@ impl RuleOptions {
             None if self.no_builtins => Rules::only_files(&sources),
             None => Rules::with_files(&sources),
         }?;
-        reporter.diagnose(rules.warnings());
         self.disable.iter().try_for_each(|name| rules.disable(name))?;
         Ok(rules)
     }
@@ -187,13 +221,17 @@ pub fn main() -> ExitCode {
         Command::Coverage(options) => questions::coverage(options, &mut reporter),
         Command::Conform(options) => conform::conform(options, &mut reporter),
         Command::Rewrite(options) => terms::rewrite(options, &mut reporter),
-        Command::Check { files, rules } => rules.load(files, &mut reporter).map(|rules| {
-            let (count, warnings) = (rules.names().count(), rules.warnings().len());
-            reporter.result(
-                || format!("ok: {count} rules in all, {warnings} warnings\n"),
-                || json!({ "rules": rules.names().collect::<Vec<_>>() }),
-            );
-        }),
+        Command::New { folder } => new::new(folder, &mut reporter),
+        &Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "isleta", &mut script);
+            let script = String::from_utf8_lossy(&script);
+            reporter.result(|| script.to_string(), || json!({ "script": script }));
+            Ok(())
+        }
+        Command::Check(options) => check::check(options, &mut reporter),
+        Command::Fmt(options) => format::format(options, &mut reporter),
+        Command::Lsp(options) => return lsp::serve(options),
     };
     reporter.finish(outcome)
 }

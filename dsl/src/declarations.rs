@@ -14,7 +14,7 @@ use crate::shadow::as_written;
 use crate::syntax::Sexp;
 use crate::types::Type;
 
-const FORMS: &[&str] = &[
+pub(crate) const FORMS: &[&str] = &[
     "type",
     "typeset",
     "flags",
@@ -34,7 +34,7 @@ const FORMS: &[&str] = &[
     "schedule",
 ];
 /// ISLE's forms for Cranelift's own verifier. They say nothing about rewriting.
-const IGNORED_FORMS: [&str; 7] = ["spec", "macro", "model", "state", "form", "instantiate", "attr"];
+pub(crate) const IGNORED_FORMS: [&str; 7] = ["spec", "macro", "model", "state", "form", "instantiate", "attr"];
 
 #[derive(Default)]
 pub(crate) struct Declarations {

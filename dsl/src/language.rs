@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 use crate::op::OpId;
 use crate::primitive::IntegerType;
 use crate::rule::RuleId;
+pub(crate) use formula::function_names;
 pub use formula::{Domain, Formula, FormulaKind, Function};
+pub(crate) use read::CLAUSES;
 pub use schedule::{Allowance, Task};
 
 /// A node holds its operands in place.

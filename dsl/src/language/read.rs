@@ -19,7 +19,7 @@ use crate::types::Type;
 
 /// Terms have no IR types, so their operations all claim this one.
 const PLACEHOLDER: TypeTerm = TypeTerm::Fixed(Type::I64);
-const CLAUSES: [&str; 4] = ["means", "cost", "literal", "prints"];
+pub(crate) const CLAUSES: [&str; 4] = ["means", "cost", "literal", "prints"];
 
 impl Declarations {
     pub(crate) fn is_language(&self) -> bool {
