@@ -24,7 +24,12 @@ fn every_command_has_examples_which_work_in_a_new_project() {
         for example in examples.lines().map(|line| line.strip_prefix("  isleta ").unwrap()) {
             let ran = isleta(&project, example);
             // The server's input is closed before any client has spoken.
-            assert!(ran.status == i32::from(name == "lsp") && example.starts_with(name), "{example}: {}{}", ran.out, ran.err);
+            assert!(
+                ran.status == i32::from(name == "lsp") && example.starts_with(name),
+                "{example}: {}{}",
+                ran.out,
+                ran.err
+            );
         }
     }
     assert_eq!(succeeds(&project, "test tests --rules rules.isle"), "2 passed, 0 failed, 0 skipped\n");

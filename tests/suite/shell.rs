@@ -41,7 +41,7 @@ pub fn finish(command: &mut Command) -> Ran {
 }
 
 pub fn isleta(folder: impl AsRef<Path>, line: &str) -> Ran {
-    finish(&mut command(folder, line))
+    finish(&mut command(&folder, line))
 }
 
 #[track_caller]
