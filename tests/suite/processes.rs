@@ -93,7 +93,7 @@ fn a_damaged_cache_changes_no_verdict() {
 fn a_closed_pipe_ends_quietly() {
     for line in ["compile saxpy.clif", "explain saxpy.clif --json", "completions bash", "--help"] {
         let writer = std::io::pipe().unwrap().1;
-        let ran = finish(command(&folder(&[]), line).current_dir("examples").stdout(writer));
+        let ran = finish(command("examples", line).stdout(writer));
         assert_eq!((ran.status, &*ran.err), (0, ""), "{line}");
     }
 }

@@ -5,7 +5,8 @@ use isleta_ptx::sim::{Access, AccessKind, Fault, FaultKind, Limits, Space};
 
 use crate::{block_of, launch, module};
 
-const LIMITS: Limits = Limits { steps: 100_000, call_depth: 50, memory: 1 << 20, heap: 0, checks_hazards: true };
+const LIMITS: Limits =
+    Limits { steps: 100_000, call_depth: 50, memory: 1 << 20, threads: 1 << 26, heap: 0, checks_hazards: true };
 
 /// The fault of one block on a buffer of four words: its kind, the thread's x, and the line.
 #[track_caller]
