@@ -8,6 +8,7 @@ mod builder;
 mod cases;
 mod command_line;
 mod compatibility;
+mod cranelift;
 mod differential;
 mod driver;
 mod editor;

@@ -137,7 +137,9 @@ fn a_phase_can_saturate() {
         "v3 = bxor v0, v1; v4 = band v0, v1; v5 = iadd v3, v4; v6 = bor v0, v1; v7 = isub v6, v4; v9 = ishl v5, v7",
     );
     for (mode, claim) in [("(saturate)", "require"), ("", "forbid")] {
-        let compiler = compiler_with(&format!("(phase regroup (after simplify) {mode}) {rules}"));
+        let mut rules = load(&format!("(phase regroup (after simplify) {mode}) {rules}")).unwrap();
+        rules.disable("join_operations").unwrap();
+        let compiler = Compiler::with_rules(rules);
         assert!(compiler.stages().join(" ").contains(" simplify regroup reduce "));
         let report = assert_passes(&compiler, &clif(&format!("{text}; run: %f(5, 3, 0) == 448\n; {claim}: undo")));
         assert_eq!(report.modules[0].text().contains("add.s32"), mode.is_empty());
@@ -274,7 +276,9 @@ fn a_helper_in_the_result_sees_both_operand_orders() {
              (rule flip (simplify (iadd $I32 x y)) (subsume (isub $I32 (only_constant {x}) (ineg $I32 {y}))))"
         );
         let text = function("v3 = iconst.i32 5; v9 = iadd v3, v0") + "; run: %f(2, 0, 0) == 7\n; require: flip";
-        assert_passes(&compiler_with(&rules), &clif(&text));
+        let mut rules = load(&rules).unwrap();
+        rules.disable("add_by_subtracting_negation").unwrap();
+        assert_passes(&Compiler::with_rules(rules), &clif(&text));
     }
 }
 
@@ -307,4 +311,18 @@ fn a_fact_about_memory_ends_at_a_store_that_has_entered_its_window() {
         }
         ; run: %f(1, 0x0100_0000, 0x0200_0000) == [1, 2]";
     assert_passes(&compiler_with(rule), &clif(text));
+}
+
+#[test]
+fn a_pure_helper_can_be_a_pattern() {
+    let rules = "
+        (decl halved (u64) u64) (extern extractor halved half)
+        (decl PURE partial half (u64) u64) (rule halve (half n) (if-let 0 (u64_rem n 2)) (u64_div n 2))
+        (rule add_twice (lower (iadd $I32 x (iconst_u _ (halved 3)))) (iadd $I32 (iadd $I32 x (iconst_u $I32 1)) (iconst_u $I32 5)))";
+    let compiler = compiler_with(&rules.replace("PURE", "pure"));
+    for (n, claim) in [(6, "require"), (7, "forbid"), (8, "forbid")] {
+        let text = function(&format!("v3 = iconst.i32 {n}; v9 = iadd v0, v3"));
+        assert_passes(&compiler, &clif(&format!("{text}; run: %f(0, 0, 0) == {n}\n; {claim}: add_twice")));
+    }
+    assert_eq!(load(&rules.replace("PURE", "")).unwrap().warnings()[0].message, "there is no primitive `half`");
 }
