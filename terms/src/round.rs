@@ -19,13 +19,20 @@ pub(crate) struct Account {
     pub quota_left: u32,
     /// It has had to leave a match in this round.
     pub is_cut: bool,
+    /// Its matches and results depend on the matched nodes alone.
+    pub is_local: bool,
     pub matched: u64,
     pub applied: u64,
     pub nodes: u64,
 }
 
-/// Whether its matches and results depend on the matched nodes alone.
-pub(crate) fn is_local(rule: &Rule) -> bool {
+impl Account {
+    pub fn of(rule: &Rule) -> Self {
+        Self { is_local: is_local(rule), ..Self::default() }
+    }
+}
+
+fn is_local(rule: &Rule) -> bool {
     fn is_plain(expr: &Expr) -> bool {
         match expr {
             Expr::Constant(_) | Expr::Register(_) => true,
@@ -56,12 +63,16 @@ pub(crate) struct Round<'a, 'b> {
 
 impl Round<'_, '_> {
     /// `None` if it was stopped early.
-    pub fn run(&mut self, tree: &MatchTree, registers: usize) -> Option<()> {
-        let mut frame = vec![0; registers + MAX_OPERANDS];
-        self.evaluator.index.classes().iter().try_for_each(|&class| {
+    ///
+    /// Young classes are the likeliest to join others, and what is built on them before that is wasted, so they go
+    /// first. But where quotas `are_short`, the old ones do, which are closest to the input.
+    pub fn run(&mut self, trees: &[&MatchTree], registers: usize, are_short: bool) -> Option<()> {
+        let (mut frame, mut classes) = (vec![0; registers + MAX_OPERANDS], self.evaluator.index.classes().iter());
+        while let Some(&class) = if are_short { classes.next() } else { classes.next_back() } {
             frame[0] = class;
-            self.walk(tree, &mut frame, 0)
-        })
+            trees.iter().try_for_each(|tree| self.walk(tree, &mut frame, 0))?;
+        }
+        Some(())
     }
 
     /// `changed_at` is the latest among the nodes on the way.
@@ -72,9 +83,16 @@ impl Round<'_, '_> {
             }
         }
         for (register, cases) in &tree.switches {
+            let mut cases = &cases[..];
             for group in self.evaluator.index.class(frame[*register]).unwrap_or_default() {
-                for case in cases.iter().take_while(|case| case.op <= group.op).filter(|case| case.op == group.op) {
-                    self.enter(case, group, frame, changed_at)?;
+                // Both are sorted by constructor.
+                while let [case, rest @ ..] = cases
+                    && case.op <= group.op
+                {
+                    if case.op == group.op {
+                        self.enter(case, group, frame, changed_at)?;
+                    }
+                    cases = rest;
                 }
             }
         }
@@ -122,6 +140,7 @@ impl Round<'_, '_> {
         Some(())
     }
 
+    #[inline(always)]
     fn apply(&mut self, id: RuleId, frame: &mut [u32]) -> Option<()> {
         let (rule, class, graph) = (self.evaluator.rules.rule(id), frame[0], &*self.evaluator.graph);
         let has_root = starts_with_root(rule);

@@ -14,7 +14,7 @@ use crate::host::Answers;
 use crate::index::Index;
 use crate::report::{End, RuleName, Saturation, Usage};
 use crate::rewriter::Rewriter;
-use crate::round::{Account, Round, is_local};
+use crate::round::{Account, Round};
 use crate::term::Term;
 
 pub(crate) struct Run<'a> {
@@ -42,7 +42,7 @@ impl<'a> Run<'a> {
     pub fn new(rewriter: &'a Rewriter, terms: &[&Term], keeps_proofs: bool) -> Self {
         let mut graph = Graph::new(&rewriter.language, keeps_proofs);
         let roots = terms.iter().map(|term| graph.add_term(term)).collect();
-        let accounts = vec![Account::default(); rewriter.rules.rules().len()];
+        let accounts = rewriter.rules.rules().iter().map(Account::of).collect();
         Self { rewriter, graph, roots, saturations: Vec::new(), is_lowered: false, accounts }
     }
 
@@ -80,23 +80,24 @@ impl<'a> Run<'a> {
         let turn =
             |&rule: &RuleId| Turn { rule, cuts: 0, rests_until: 0, earlier_nodes: self.accounts[rule.index()].nodes };
         let mut turns: Vec<_> = ids.map(turn).collect();
-        let (mut rounds, mut steps, mut awake, mut tree) =
-            (0, u64::from(allowance.steps), Vec::new(), MatchTree::default());
+        let (mut rounds, mut steps) = (0, u64::from(allowance.steps));
         let end = loop {
             if rounds == allowance.rounds {
                 break End::Rounds;
             }
-            let now: Vec<_> = turns.iter().filter(|turn| turn.rests_until <= rounds).map(|turn| turn.rule).collect();
-            if now != awake {
-                (tree, awake) = (MatchTree::of(rules, &now), now);
-            }
+            let awake: Vec<_> = turns.iter().filter(|turn| turn.rests_until <= rounds).map(|turn| turn.rule).collect();
+            let is_all = awake.len() == phases().map(|phase| phase.term.rules.len()).sum::<usize>();
+            let own_tree = (!is_all).then(|| MatchTree::of(rules, &awake));
+            let trees: Vec<_> = phases().filter(|_| is_all).map(|phase| &phase.term.tree).chain(&own_tree).collect();
+            // A round seldom makes more changes by one rule than four times the nodes.
+            let are_short = allowance.quota as usize <= 4 * self.graph.members().len();
             for turn in &turns {
                 let account = &mut self.accounts[turn.rule.index()];
                 (account.quota_left, account.is_cut) =
                     (allowance.quota.saturating_mul(2u32.saturating_pow(turn.cuts)), false);
             }
             let changes = self.graph.changes;
-            let early_end = self.round(&tree, &awake, allowance.nodes as usize, &mut steps)?;
+            let early_end = self.round((&trees, are_short), &awake, allowance.nodes as usize, &mut steps)?;
             rounds += 1;
             for turn in turns.iter_mut().filter(|turn| self.accounts[turn.rule.index()].is_cut) {
                 turn.cuts += 1;
@@ -113,25 +114,17 @@ impl<'a> Run<'a> {
         let growth = turns.iter().map(|turn| (self.accounts[turn.rule.index()].nodes - turn.earlier_nodes, turn.rule));
         let grower =
             growth.rev().max_by_key(|pair| pair.0).filter(|pair| pair.0 > 0).map(|pair| RuleName::of(rules, pair.1));
-        let mut classes: Vec<_> = self.graph.members().iter().map(|member| member.class).collect();
-        let nodes = classes.len();
-        classes.sort_unstable();
-        classes.dedup();
-        self.saturations.push(Saturation {
-            phases: names.to_vec(),
-            rounds,
-            nodes,
-            classes: classes.len(),
-            end,
-            grower,
-        });
+        let (members, mut is_counted) = (self.graph.members(), vec![false; self.graph.ids()]);
+        let classes = members.iter().filter(|it| !std::mem::replace(&mut is_counted[it.class as usize], true)).count();
+        let nodes = members.len();
+        self.saturations.push(Saturation { phases: names.to_vec(), rounds, nodes, classes, end, grower });
         Ok(())
     }
 
     /// Gives the limit that has ended it early, if one has.
     fn round(
         &mut self,
-        tree: &MatchTree,
+        (trees, are_short): (&[&MatchTree], bool),
         awake: &[RuleId],
         max_nodes: usize,
         steps: &mut u64,
@@ -142,13 +135,15 @@ impl<'a> Run<'a> {
         self.graph.reserve();
         let evaluator = Evaluator::new(rules, &mut self.graph, &index, &answers, *steps);
         let mut round = Round { evaluator, accounts: &mut self.accounts, max_nodes, path: Vec::new() };
-        let is_whole = round.run(tree, awake.iter().map(|&id| rules.rule(id).registers).max().unwrap_or(1)).is_some();
+        let is_whole =
+            round.run(trees, awake.iter().map(|&id| rules.rule(id).registers).max().unwrap_or(1), are_short).is_some();
         let Evaluator { halt, steps_left, .. } = round.evaluator;
         *steps = steps_left;
         self.graph.rebuild();
-        for &id in awake.iter().filter(|&&id| is_whole && is_local(rules.rule(id))) {
+        for id in awake.iter().filter(|_| is_whole) {
             let account = &mut self.accounts[id.index()];
-            account.seen_until = if account.is_cut { account.seen_until } else { self.graph.clock };
+            account.seen_until =
+                if account.is_cut || !account.is_local { account.seen_until } else { self.graph.clock };
         }
         match halt {
             Some(halt) => self.rewriter.end_of(halt).map(Some),
