@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 LEAST_PASSED = 10478
@@ -180,13 +181,16 @@ def check_kernels(shared: Path, isleta: Path, scratch: Path) -> None:
     print(f"isleta run: {len(sources)} kernels give the expected bytes, from CLIF and from nvcc's PTX")
 
 
+def check_meanings(shared: Path, isleta: Path) -> None:
+    print(run(sys.executable, Path(__file__).with_name("machine_code_meanings.py"), shared, isleta), end="")
+
+
 if __name__ == "__main__":
     folder, binary = (Path(argument).resolve() for argument in sys.argv[1:])
-    with tempfile.TemporaryDirectory() as temporary:
-        check_run_tests(folder, binary, Path(temporary))
-        check_cranelift(folder, binary)
-        check_isle_examples(folder, binary)
-        check_rule_cases(folder, binary, Path(temporary))
-        check_fuzzer(folder, binary, Path(temporary))
-        check_kernels(folder, binary, Path(temporary))
-        print(run(sys.executable, Path(__file__).with_name("machine_code_meanings.py"), folder, binary), end="")
+    # Several checks need the yardstick's tools, which must not be installed twice at once.
+    run(folder / "yardstick/setup")
+    with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor(2) as pool:
+        checks = [pool.submit(check, folder, binary, Path(temporary)) for check in (check_kernels, check_run_tests, check_fuzzer, check_rule_cases)]
+        checks += [pool.submit(check, folder, binary) for check in (check_meanings, check_cranelift, check_isle_examples)]
+        for check in checks:
+            check.result()

@@ -107,11 +107,11 @@ impl<'a> Evaluator<'a> {
                 Some(if self.is_exact { self.graph.alias(node, id) } else { id })
             }
             Expr::Primitive(Primitive::Pure(pure), parts) => {
-                let mut arguments = [0; 2];
+                let mut arguments = [0; 3];
                 for (argument, part) in arguments.iter_mut().zip(parts) {
                     *argument = self.compute(part, frame).map(|code| self.graph.words.decode(code))?;
                 }
-                pure.apply(&arguments).map(|word| self.graph.words.encode(word))
+                pure.apply(&arguments[..parts.len()]).map(|word| self.graph.words.encode(word))
             }
             Expr::Variant(tag, parts) => {
                 let fields = all(parts)?;
