@@ -12,7 +12,7 @@ const RULES: &str = "
     (term abs (Whole) Whole (means (if (< a 0) (- a) a)))
     (term gcd (Whole Whole) Whole (cost 10))
 
-    (decl pure partial common_divisor (i64 i64) i64)
+    (decl pure common_divisor (i64 i64) i64)
     (extern constructor common_divisor common_divisor)
     (decl pure partial least (Whole) i64)
     (extern constructor least least)

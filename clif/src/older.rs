@@ -51,9 +51,9 @@ pub(crate) fn restate(code: &str) -> (String, Vec<Vec<Unfinished>>) {
     for lines in lines.chunk_by(|_, next| !starts_function(next)) {
         let words = lines.iter().flat_map(|line| line.split(|c: char| !is_in_word(c)));
         let last_value = words.filter_map(value).map(clif::Value::as_u32).max().unwrap_or(0);
-        let mut function = Restater { last_value, unfinished: Vec::new(), branch: None };
-        for (index, line) in lines.iter().enumerate() {
-            let restated = function.instruction(line, &lines[index + 1..]);
+        let mut function = Restater { last_value, unfinished: Vec::new() };
+        for line in lines {
+            let restated = function.instruction(line);
             out += &restate_words(restated.as_deref().unwrap_or(line));
             out.push('\n');
         }
@@ -81,7 +81,6 @@ fn restate_words(line: &str) -> String {
     for piece in line.split_inclusive(|c| !is_in_word(c)) {
         let (word, end) = piece.split_at(piece.trim_end_matches(|c| !is_in_word(c)).len());
         out += match word {
-            "b1" => "i8",
             _ if is_access && MEMORY_FLAGS.contains(&word) => "",
             _ if (is_access || traps) && TRAP_CODES.contains(&word) => TRAP_CODE_TODAY,
             _ if CONVENTIONS.contains(&word) && ends_signature(at) => "fast",
@@ -116,8 +115,6 @@ impl<'a> Instruction<'a> {
 struct Restater {
     last_value: u32,
     unfinished: Vec<Unfinished>,
-    /// A `brz` or `brnz` that waits for its `jump`: whether it is taken on 0, its condition and its target.
-    branch: Option<(bool, String, String)>,
 }
 
 impl Restater {
@@ -126,7 +123,7 @@ impl Restater {
         format!("v{}", self.last_value)
     }
 
-    fn instruction(&mut self, line: &str, later: &[&str]) -> Option<String> {
+    fn instruction(&mut self, line: &str) -> Option<String> {
         let Instruction { result, opcode, ty, operands } = Instruction::read(line);
         let start = result.map_or(String::new(), |result| format!("{result} ="));
         let (with_immediate, with_not) = (opcode.strip_suffix("_imm"), opcode.strip_suffix("_not"));
@@ -152,20 +149,6 @@ impl Restater {
                 format!("{0} = stack_addr.i64 {place} store{ty} notrap {stored}, {0}", self.fresh())
             }
             "raw_bitcast" => format!("{start} bitcast{ty} little {operands}"),
-            "bconst" if ty == ".b1" => format!("{start} iconst.i8 {}", u8::from(operands.trim().parse::<bool>().ok()?)),
-            "bint" if ty == ".i8" => format!("{start} band.i8 {operands}, {operands}"),
-            "bint" => format!("{start} uextend{ty} {operands}"),
-            "brz" | "brnz"
-                if Instruction::read(later.iter().find(|line| !line.trim().is_empty())?).opcode == "jump" =>
-            {
-                let (condition, target) = operands.split_once(',')?;
-                self.branch = Some((opcode == "brz", format!("{ty} {condition}"), target.to_owned()));
-                String::new()
-            }
-            "jump" => match self.branch.take()? {
-                (true, condition, target) => format!("brif{condition}, {operands}, {target}"),
-                (false, condition, target) => format!("brif{condition}, {target}, {operands}"),
-            },
             _ => format!("{start} {}{ty} {operands}", RENAMED.iter().find(|pair| pair.0 == opcode)?.1),
         })
     }
@@ -224,8 +207,9 @@ fn compute_global_value(function: &mut clif::Function, inst: clif::Inst) -> Opti
     let (result, mut cursor) = (*function.dfg.inst_results(inst).first()?, FuncCursor::new(function).at_inst(inst));
     for step in steps.into_iter().rev() {
         computed = match step {
-            GlobalValueData::Load { offset, global_type, .. } => {
-                cursor.ins().load(global_type, clif::MemFlagsData::trusted(), computed, offset)
+            GlobalValueData::Load { offset, global_type, flags, .. } => {
+                let flags = cursor.func.dfg.mem_flags[flags];
+                cursor.ins().load(global_type, flags, computed, offset)
             }
             GlobalValueData::IAddImm { offset, global_type: types::I64, .. } => {
                 let offset = cursor.ins().iconst(types::I64, offset);

@@ -20,15 +20,22 @@ pub(super) fn test(rules: &Rules, source: &Source) -> Result<TestReport, Error> 
     let rewriter = rules.rewriter()?;
     let (terms, mut report, mut current) = (rewriter.read(source)?, TestReport::default(), None);
     for (line, text) in (1..).zip(source.text().lines()) {
-        let comment = text.split_once(';').and_then(|(_, comment)| comment.split_once(':'));
-        let Some((word, argument)) = comment.map(|(word, argument)| (word.trim(), argument.trim())) else { continue };
+        let Some((_, comment)) = text.split_once(';') else { continue };
+        let comment = comment.trim_start_matches([';', ' ', '\t']);
+        let (word, rest) = comment.split_at(comment.find([':', ' ', '\t']).unwrap_or(comment.len()));
+        let argument = rest.trim_start_matches([':', ' ', '\t']).trim_end();
+        let is_claim = CLAIMS.contains(&word) && rest.trim_start().starts_with(':');
+        // Prose has more words than a mistyped claim.
+        if !is_claim && !argument.starts_with('(') && argument.split_whitespace().count() != 1 {
+            continue;
+        }
         let mut snapshot = None;
         let checked = match (
             suggestion(&word.to_lowercase(), CLAIMS),
             terms[..terms.partition_point(|term| term.0 <= line)].last(),
         ) {
             (None, _) => continue,
-            (Some(help), _) if !CLAIMS.contains(&word) => Err(format!("`{word}` is no claim; {help}")),
+            (Some(help), _) if !is_claim => Err(format!("a claim starts with its word and a colon; {help}")),
             (_, None) => Err("no term stands above this claim".to_owned()),
             (_, Some((start, term))) => {
                 current = current.filter(|(other, _)| other == start);

@@ -128,7 +128,7 @@ impl<'a> Evaluator<'a> {
             }
             Expr::Primitive(Primitive::Missing(name), parts) => {
                 let arguments = all(parts)?;
-                let answer = self.answers.ask(name, &arguments, &self.graph.words);
+                let answer = self.answers.ask(name, &arguments, self.graph);
                 answer
                     .unwrap_or_else(|| self.stop(Halt::Missing(name.clone())))
                     .map(|word| self.graph.words.encode(word))
@@ -169,7 +169,7 @@ impl<'a> Evaluator<'a> {
         match *step {
             Step::Is(register, word) => self.graph.words.decode(frame[register]) == word,
             Step::Same(a, b) => frame[a] == frame[b],
-            Step::SameValue(a, b) => self.index.are_same(frame[a], frame[b]),
+            Step::SameValue(a, b) => self.index.are_same(self.graph.behind(frame[a]), self.graph.behind(frame[b])),
             Step::Compute { ref expr, out } => self.compute(expr, frame).map(|word| frame[out] = word).is_some(),
             Step::Variant { input, tag, fields, out } => {
                 let variant = self.variants.get_index(frame[input] as usize).filter(|variant| variant.0 == tag);
@@ -188,8 +188,8 @@ impl<'a> Evaluator<'a> {
         self.depth += 1;
         let has_matched = match *step {
             Step::Node { value, op, out, .. } => {
-                let (index, fresh) = (self.index, *self.graph.node(frame[value]));
-                let class = index.class(frame[value]);
+                let (index, id) = (self.index, self.graph.behind(frame[value]));
+                let (class, fresh) = (index.class(id), *self.graph.node(id));
                 let known =
                     class.into_iter().flatten().filter(|group| group.op == op).flat_map(|group| index.entries(group));
                 let fresh = (class.is_none() && fresh.op == op).then_some(&fresh.fields);

@@ -11,7 +11,7 @@ use hashbrown::hash_table::Entry;
 use indexmap::IndexSet;
 use isleta_dsl::language::{Field, Language, MAX_OPERANDS};
 use isleta_dsl::{OpId, RuleId, Word};
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::error::Error;
 use crate::proof::Proofs;
@@ -99,6 +99,8 @@ pub(crate) struct Graph {
     /// How many nodes have been added or hidden, and unions made.
     pub changes: u64,
     pub proofs: Option<Proofs>,
+    /// The node behind each alias.
+    aliases: FxHashMap<Id, Id>,
 }
 
 impl Graph {
@@ -120,6 +122,7 @@ impl Graph {
             names: IndexSet::default(),
             clock: 0,
             changes: 0,
+            aliases: FxHashMap::default(),
             proofs: keeps_proofs.then(Proofs::default),
         }
     }
@@ -226,8 +229,15 @@ impl Graph {
             return equal;
         }
         let id = self.push(node, equal);
+        self.aliases.insert(id, equal);
         self.proofs.iter_mut().for_each(|proofs| proofs.join(id, equal, None));
         id
+    }
+
+    /// The id itself, unless it is an alias. Rules must not be able to tell the two apart.
+    #[inline]
+    pub fn behind(&self, id: Id) -> Id {
+        if self.aliases.is_empty() { id } else { self.aliases.get(&id).copied().unwrap_or(id) }
     }
 
     /// Joins two classes, by a rule or else by congruence. Gives whether they were two.
@@ -248,7 +258,7 @@ impl Graph {
         let mut is_dropped = vec![false; self.nodes.len()];
         // By id, whether it has ceased to name a class. A sweep only looks at this, unless a node has changed.
         let mut is_stale: Vec<_> = (0..).zip(&self.parents).map(|(id, &parent)| parent != id).collect();
-        let mut has_joined = true;
+        let (mut has_joined, mut revived) = (true, FxHashSet::default());
         while std::mem::take(&mut has_joined) {
             for member in &mut members {
                 let (id, node) = (member.id, self.node(member.id));
@@ -263,7 +273,11 @@ impl Graph {
                 member.changed_at = self.clock;
                 if let Some((kept, dropped)) = self.refresh(id) {
                     is_dropped[dropped as usize] = true;
-                    self.is_hidden[kept as usize] |= self.is_hidden(dropped);
+                    // A hidden node may have become the twin of its own replacement, which rules must then see.
+                    if self.is_hidden(kept) && !self.is_hidden(dropped) {
+                        self.is_hidden[kept as usize] = false;
+                        revived.insert(kept);
+                    }
                     let younger = self.find(kept).max(self.find(dropped));
                     if self.union(kept, dropped, None) {
                         (is_stale[younger as usize], has_joined) = (true, true);
@@ -274,7 +288,9 @@ impl Graph {
         }
         for member in &mut members {
             let class = self.find(member.id);
-            if std::mem::replace(&mut member.class, class) != class {
+            if std::mem::replace(&mut member.class, class) != class
+                || (!revived.is_empty() && revived.contains(&member.id))
+            {
                 member.changed_at = self.clock;
             }
         }

@@ -9,7 +9,6 @@ use rustc_hash::FxHashMap;
 use crate::error::Error;
 use crate::graph::{Graph, Id};
 use crate::rewriter::Rewriter;
-use crate::words::Words;
 
 /// Facts are true at every sweep, so stopping only leaves them weaker.
 const MAX_SWEEPS: usize = 32;
@@ -145,13 +144,13 @@ impl<'a> Answers<'a> {
     }
 
     /// `None` if nothing has that name, and else the result, if there is one.
-    pub fn ask(&self, name: &str, arguments: &[u32], words: &Words) -> Option<Option<Word>> {
+    pub fn ask(&self, name: &str, arguments: &[u32], graph: &Graph) -> Option<Option<Word>> {
         let (provided, by_id) = self.0.get(name)?;
         let answer = match &provided.source {
             Provider::Primitive(function) => {
-                function(&arguments.iter().map(|&code| words.decode(code) as i128).collect::<Vec<_>>())
+                function(&arguments.iter().map(|&code| graph.words.decode(code) as i128).collect::<Vec<_>>())
             }
-            Provider::Analysis(_) => by_id.get(arguments[0] as usize).copied().flatten(),
+            Provider::Analysis(_) => by_id.get(graph.behind(arguments[0]) as usize).copied().flatten(),
         };
         Some(answer.filter(|&number| provided.output.holds(number)).map(|number| number as Word))
     }

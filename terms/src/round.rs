@@ -177,7 +177,10 @@ impl Round<'_, '_> {
             true => self.exact_sides(self.evaluator.rules.rule(id), frame.to_vec()).unwrap_or((class, result)),
             false => (class, result),
         };
-        self.evaluator.graph.union(from, to, Some(id));
+        // A helper that comes round to itself notices that later with aliases, and may then give something else.
+        let graph = &mut *self.evaluator.graph;
+        let to = if to == result || graph.find(to) == graph.find(result) { to } else { result };
+        graph.union(from, to, Some(id));
     }
 
     /// Ids whose terms in a proof are the very instances of the rule's two sides.
@@ -201,19 +204,21 @@ impl Round<'_, '_> {
             Step::Node { value, out, .. } => Some((value, out)),
             _ => None,
         });
-        let matched = nodes.zip(self.path.iter().copied()).find(|((value, _), _)| *value == register);
-        let twin = rule.steps.iter().find_map(|step| match *step {
-            Step::SameValue(first, again) if again == register => Some(first),
-            _ => None,
-        });
-        if let Some(((_, out), id)) = matched {
+        let twins = || {
+            rule.steps
+                .iter()
+                .filter_map(|step| if let Step::SameValue(first, again) = *step { Some((first, again)) } else { None })
+        };
+        let is_of_it = |value| value == register || twins().any(|pair| pair == (register, value));
+        let matched = nodes.zip(self.path.iter().copied()).find(|&((value, _), _)| is_of_it(value));
+        if let Some((first, _)) = twins().find(|&(first, again)| again == register && first != 0) {
+            frame[register] = self.instance(rule, first, frame, is_seen);
+        } else if let Some(((_, out), id)) = matched {
             let mut node: Node = *self.evaluator.graph.node(id);
             for field in self.evaluator.graph.shape(node.op).terms() {
                 node.fields[field] = self.instance(rule, out + field, frame, is_seen);
             }
             frame[register] = self.evaluator.graph.alias(node, id);
-        } else if let Some(first) = twin {
-            frame[register] = self.instance(rule, first, frame, is_seen);
         }
         frame[register]
     }

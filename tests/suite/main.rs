@@ -24,6 +24,7 @@ mod launch_claims;
 mod library;
 mod limits;
 mod loops;
+mod manual;
 mod meanings;
 mod mutants;
 mod mutations;

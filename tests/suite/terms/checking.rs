@@ -70,6 +70,30 @@ fn wrong_rules_are_refuted_without_a_solver_and_their_neighbours_are_proved() {
 }
 
 #[test]
+fn a_helpers_fallback_is_neither_always_nor_never_taken() {
+    let reached = "(decl pure is_number (Whole) bool) (rule 1 (is_number (number _)) true) (rule (is_number _) false)
+        (decl same (Whole) Whole) (rule 1 (same x) (if-let false (is_number x)) x) (rule (same _) 0)
+        (rule r (simplify (+ x 0)) (same x))";
+    assert!(matches!(verdict(&small_files(reached), None), Verdict::Wrong(_)));
+    let unreached = "(decl pure value (Whole) i64) (rule 1 (value (number n)) n) (rule (value _) 0)
+        (rule r (simplify (+ x @ (number _) 0)) (number (value x)))";
+    assert!(matches!(verdict(&small_files(unreached), None), Verdict::Unknown(_)));
+}
+
+#[test]
+fn inexact_numbers_neither_prove_nor_refute_what_is_close() {
+    let terms =
+        "(term tiny ((value u8)) Math (means (/ value 100000))) (term sign (Math) Math (means (if (< 0 a) 1 0)))";
+    for rule in ["(sin m @ (tiny _))) m", "(sign (* (exp x) (* (exp x) (exp x))))) 1"] {
+        let files = [
+            read("examples/algebra/algebra.isle"),
+            Source::new("my.isle", format!("{terms} (rule r (simplify {rule})")),
+        ];
+        assert!(matches!(verdict(&files, None), Verdict::Tested(_)), "{rule}");
+    }
+}
+
+#[test]
 fn a_wrong_derivative_is_refuted() {
     let rules = [
         "(d x (* f g)) (* (d x f) (d x g))",

@@ -73,11 +73,11 @@ fn a_term_reads_back_as_it_is_written() {
 fn a_false_or_mistyped_claim_fails() {
     let rules = Rules::with_files(&small_files("(rule drop_zero (simplify (+ x 0)) x)")).unwrap();
     let text = "; gives: a\n(+ a 0)\n; gives: b\n; equals: b\n; differs: a\n; forbid: drop_zero\n; require: other
-        ; Gives: a\n; snapshot: missing\n; a remark: on it\n; gives: a";
+        ; Gives: a\n; snapshot: missing\n; given: a remark\n;; gives: a\n; gives a";
     let report = Compiler::with_rules(rules).test(&Source::new("my.terms", text)).unwrap();
     let passed: Vec<_> =
         report.checks.iter().filter(|check| check.outcome == Outcome::Passed).map(|check| check.line).collect();
-    assert_eq!((report.checks.len(), passed), (9, vec![11]), "{report:?}");
+    assert_eq!((report.checks.len(), passed), (10, vec![11]), "{report:?}");
 }
 
 #[test]

@@ -88,6 +88,29 @@ fn what_is_subsumed_is_neither_matched_nor_extracted() {
 }
 
 #[test]
+fn a_replacement_is_not_hidden_by_what_it_replaced() {
+    let rewriter = small(
+        "(rule one (simplify (* 1 x)) (subsume x)) (rule right (simplify (* (* a b) c)) (subsume (* a (* b c))))
+        (rule fold (simplify (* (number a) (number b))) (subsume (number (i64_mul a b))))",
+    );
+    assert_eq!(rewritten(&rewriter, "(* (* 1 2) 3)"), "6");
+}
+
+#[test]
+fn asking_for_a_chain_changes_no_result_and_shows_whole_patterns() {
+    let rewriter = small(
+        "(decl twice (Whole) Whole) (rule 1 (twice (number n)) (number (i64_mul n 2))) (rule (twice x) (* 2 x))
+        (rule fold (simplify (+ (number a) (number b))) (number (i64_add a b)))
+        (rule double (simplify (f sum @ (+ (number _) (number _)))) (twice sum))
+        (rule square (simplify (* x (and x (number n)))) (number (i64_mul n n)))",
+    );
+    let chain = |text| rewriter.explain(&rewriter.parse(text).unwrap()).unwrap().1;
+    assert_eq!(chain("(f (+ (+ 1 2) 4))").last().unwrap().term.to_string(), "14");
+    let terms: Vec<_> = chain("(* (+ 1 2) (+ 2 1))").iter().map(|link| link.term.to_string()).collect();
+    assert_eq!(terms[terms.len() - 2..], ["(* 3 3)", "9"]);
+}
+
+#[test]
 fn helpers_look_into_classes_even_cyclic_ones() {
     let rewriter = small(
         "(decl pure partial rec is_positive (Whole) bool)

@@ -36,6 +36,8 @@ pub struct Path {
     pub doubt: Option<String>,
     /// How often it has asked what the e-graph holds. That such a question fails says nothing about values.
     questions: usize,
+    /// How many of those it has asked before, so that they may not be able to fail.
+    repeats: usize,
 }
 
 impl Path {
@@ -114,6 +116,7 @@ impl Explorer<'_> {
             (&Word::Class(a), &Word::Class(b)) => {
                 let (a, b) = (path.find(a), path.find(b));
                 path.questions += 1;
+                path.repeats += usize::from(a == b);
                 if a != b {
                     let nodes = std::mem::take(&mut path.classes[b].nodes);
                     path.classes[a].nodes.extend(nodes);
@@ -158,6 +161,7 @@ impl Explorer<'_> {
                 let fields = self.language.constructor(op).fields.iter().map(|field| self.any(field, &mut path));
                 let (fields, class) = (fields.collect::<Vec<_>>(), path.find(class));
                 frame[out..out + fields.len()].clone_from_slice(&fields);
+                path.repeats += usize::from(path.classes[class].nodes.iter().any(|node| node.0 == op));
                 path.classes[class].nodes.push((op, fields));
                 path.questions += 1;
                 Some(path)
@@ -264,6 +268,11 @@ impl Explorer<'_> {
                 .filter(is_on_values)
                 .map(|fork| fork.0.conditions[path.conditions.len()..].to_vec())
                 .collect();
+            // That they are tried at all may rest on what the e-graph lacks, which no value shows.
+            path.questions += usize::from(ways.len() < forks.len() || self.cuts != cuts);
+            if forks.iter().any(|fork| fork.0.repeats > path.repeats) {
+                path.doubt.get_or_insert_with(|| format!("`{}`, where an earlier rule may always match", helper.name));
+            }
             for (path, frame) in forks {
                 results.extend(self.compute(&rule.result, path, &frame));
             }

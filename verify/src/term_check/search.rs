@@ -25,7 +25,8 @@ enum Trial {
     Idle,
     /// It could not be evaluated.
     Lost,
-    Held,
+    /// With whether no number was inexact.
+    Held(bool),
     /// With the size of the input.
     Failed(u64, Box<Counterexample>),
 }
@@ -46,7 +47,7 @@ fn try_input(
     match values[&claim.sides[0]].compare(&values[&claim.sides[1]]) {
         _ if !claim.conditions.iter().all(|condition| values[condition].is_true()) => Trial::Idle,
         None => Trial::Lost,
-        Some(order) if order.is_eq() => Trial::Held,
+        Some(order) if order.is_eq() => Trial::Held(values.values().all(Value::is_exact)),
         Some(_) => {
             let inputs = claim.inputs.iter().map(|(name, id)| (name.clone(), text(*id))).collect();
             Trial::Failed(size, Box::new(Counterexample::of_terms(inputs, claim.sides.map(text))))
@@ -88,7 +89,7 @@ pub fn search(expressions: &Expressions, claim: &Claim) -> Searched {
         match try_input(expressions, claim, &order, choose) {
             Trial::Idle => {}
             Trial::Lost => is_exhaustive = false,
-            Trial::Held => has_applied = true,
+            Trial::Held(is_exact) => (has_applied, is_exhaustive) = (true, is_exhaustive && is_exact),
             Trial::Failed(size, found) => {
                 smallest = smallest.filter(|&(least, _)| least <= size).or(Some((size, found)))
             }

@@ -56,6 +56,15 @@ impl Value {
         }
     }
 
+    /// `None` for inexact numbers that are too close to tell apart.
+    fn order(&self, other: &Self) -> Option<Ordering> {
+        self.compare(other).filter(|order| order.is_ne() || (self.is_exact() && other.is_exact()))
+    }
+
+    pub fn is_exact(&self) -> bool {
+        matches!(self, Self::Exact(_))
+    }
+
     /// How long it is to write.
     pub fn size(&self) -> u64 {
         match self {
@@ -132,9 +141,9 @@ fn apply(function: Function, arguments: &[&Value], from: Domain, to: Domain) -> 
         (Function::Not, ..) => (!a.is_true()).into(),
         (Function::And, ..) => (a.is_true() && b.is_true()).into(),
         (Function::Or, ..) => (a.is_true() || b.is_true()).into(),
-        (Function::Equal, ..) => a.compare(b)?.is_eq().into(),
-        (Function::Less, ..) => a.compare(b)?.is_lt().into(),
-        (Function::AtMost, ..) => a.compare(b)?.is_le().into(),
+        (Function::Equal, ..) => a.order(b)?.is_eq().into(),
+        (Function::Less, ..) => a.order(b)?.is_lt().into(),
+        (Function::AtMost, ..) => a.order(b)?.is_le().into(),
         (Function::Convert, ..) => Value::of(a.integer()?, to),
         (Function::Bits(operator), ..) => {
             let Domain::Bits(width) = from else { return None };
