@@ -90,7 +90,7 @@ fn explain(error: &Error, declared: &Declarations, sources: &[&Source]) -> Probl
     };
     match error {
         Error::TypeError { msg, span: at } | Error::ParseError { msg, span: at } => {
-            let mut message = msg.replace('\'', "`");
+            let mut message = msg.replace('\'', "`").replace("can`t", "cannot");
             message[..1].make_ascii_lowercase();
             let token = sources[at.from.file].text().get(at.from.offset..span(at.from).end as usize).unwrap_or("");
             let help =

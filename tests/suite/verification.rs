@@ -238,6 +238,19 @@ fn only_a_solver_finds_a_needle_and_sampling_proves_nothing() {
 }
 
 #[test]
+fn a_helpers_fallback_is_not_taken_as_certain() {
+    let rule = |otherwise| {
+        format!(
+            "(decl pure is_constant (Value) bool) (rule 1 (is_constant (iconst_u _ _)) true) (rule (is_constant _) false)
+            (decl negate (Value) Value) (rule 1 (negate x) (if-let false (is_constant x)) (isub $I8 (iconst_u $I8 0) x))
+            (rule (negate x) {otherwise}) (rule r (simplify (ineg $I8 x)) (negate x))"
+        )
+    };
+    assert!(matches!(verdict(&rule("x"), None), Verdict::Wrong(_)));
+    assert!(!matches!(verdict(&rule("(imul $I8 x (iconst_s $I8 -1))"), None), Verdict::Wrong(_)));
+}
+
+#[test]
 fn a_rule_that_cannot_apply_is_vacuous() {
     let rule = |ty| {
         format!(

@@ -340,6 +340,8 @@ impl Explorer<'_> {
                 runs.iter().filter(|run| (run.path.questions, run.path.variables) == (path.questions, path.variables));
             let each: Vec<_> =
                 decided.map(|run| self.terms.all(run.path.conditions[path.conditions.len()..].to_vec())).collect();
+            // A later rule may be reached only because a question failed, so no caller can count on it.
+            path.questions += u32::from(each.len() < runs.len());
             let matched = self.terms.any(each);
             let result = &self.rules.rule(rule).result;
             results.extend(
