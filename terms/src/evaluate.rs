@@ -79,9 +79,9 @@ impl<'a> Evaluator<'a> {
 
     fn compute_nested(&mut self, expr: &Expr, frame: &mut [u32]) -> Option<u32> {
         self.depth += 1;
-        let result = match expr {
-            &Expr::Op(op, ref parts, _) if parts.len() <= SHORT && !self.is_exact => self.build_short(op, parts, frame),
-            &Expr::Constant(word) => Some(self.graph.words.encode(word)),
+        let result = match *expr {
+            Expr::Op(op, ref parts, _) if parts.len() <= SHORT && !self.is_exact => self.build_short(op, parts, frame),
+            Expr::Constant(word) => Some(self.graph.words.encode(word)),
             _ => self.compute_other(expr, frame),
         };
         self.depth -= 1;

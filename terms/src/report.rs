@@ -58,7 +58,8 @@ pub struct RuleName {
 }
 
 impl RuleName {
-    pub(crate) fn of(rules: &RuleSet, id: RuleId) -> Self {
+    #[doc(hidden)]
+    pub fn of(rules: &RuleSet, id: RuleId) -> Self {
         let rule = rules.rule(id);
         Self { name: rule.name.clone(), file: rule.file.clone(), line: rule.line }
     }
