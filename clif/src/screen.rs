@@ -17,6 +17,8 @@ pub(crate) struct Screen<'a> {
     earlier_numbers: u64,
     largest_number: u64,
     dynamic_types: Vec<&'a str>,
+    /// The next word is the vector type that a dynamic one is a multiple of.
+    wants_vector: bool,
     /// What each alias of this function stands for, and its line.
     aliases: FxHashMap<u64, (u64, u32)>,
 }
@@ -53,6 +55,11 @@ impl<'a> Screen<'a> {
 
     /// `alias` is the word before, if an arrow stands between.
     fn word(&mut self, word: &'a str, alias: Option<&str>, rest: &str, line: u32) -> Result<(), Error> {
+        let is_vector =
+            || word.split_once('x').is_some_and(|(_, lanes)| lanes.parse().is_ok_and(|lanes: u32| lanes > 1));
+        if std::mem::replace(&mut self.wants_vector, word == "dyn_scale_target_const") && !is_vector() {
+            return Err(Error::invalid(line, format!("expected a vector type, not `{word}`")));
+        }
         if !word.ends_with(|c: char| c.is_ascii_digit()) {
             return if word == "function" { self.end_function() } else { Ok(()) };
         }
@@ -65,11 +72,11 @@ impl<'a> Screen<'a> {
             );
         }
         self.aliases.extend(alias.and_then(|alias| number_after("v", alias)).map(|alias| (alias, (number, line))));
-        if word.starts_with("dt") && !self.dynamic_types.contains(&word) {
-            if !rest.trim_start().starts_with('=') {
-                return Err(Error::invalid(line, format!("the type `{word}` is not declared")));
-            }
+        if word.starts_with("dt") && rest.trim_start().starts_with('=') {
             self.dynamic_types.push(word);
+            self.wants_vector = true;
+        } else if word.starts_with("dt") && !self.dynamic_types.contains(&word) {
+            return Err(Error::invalid(line, format!("the type `{word}` is not declared")));
         }
         Ok(())
     }

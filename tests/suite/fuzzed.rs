@@ -1,4 +1,4 @@
-//! The inputs on which coverage-guided fuzzing has made a parser fail. Each extension names its parser.
+//! Inputs on which a parser has panicked, through the fuzzer's own entry points. Each extension names its parser.
 
 #[path = "../../fuzz/targets/parsers.rs"]
 mod parsers;
