@@ -139,7 +139,7 @@ def check_isle_examples(shared: Path, isleta: Path) -> None:
 def check_fuzzer(shared: Path, isleta: Path, scratch: Path) -> None:
     """No random input finds `needle`, which is wrong for one in 2^64."""
     file = shared / "rule-cases/wrong.isle"
-    command = [isleta, "fuzz", "--json", "--rules", file, "--programs", "1500", "--out", scratch / "findings"]
+    command = [isleta, "fuzz", "--json", "--rules", file, "--programs", "2200", "--out", scratch / "findings"]
     mismatches = json.loads(subprocess.run(command, capture_output=True, text=True).stdout)["mismatches"]
     named = sorted(culprit["rule"]["name"] for mismatch in mismatches for culprit in mismatch["culprits"])
     require(named == sorted(set(re.findall(r"\n\(rule (\w+)", file.read_text())) - {"needle"}), f"the fuzzer names {named}")
