@@ -17,6 +17,7 @@ use crate::compiler::Compiler;
 use crate::device::Device;
 use crate::error::Error;
 use crate::ptx::Ptx;
+use crate::rules::Rules;
 pub use replay::{Expected, Replay};
 pub use snapshot::Snapshot;
 pub(crate) use subject::Subject;
@@ -168,16 +169,23 @@ impl Compiler {
 
     fn check(&self, subject: &Subject, claim: &Claim) -> Result<Option<Replay>, Outcome> {
         let Claim::Applies { rules, are_required } = claim else { return subject.run(claim) };
-        let check = |name: &String| match subject
-            .applied
-            .iter()
-            .any(|&applied| names_rule(name, &self.rules.set.rule(applied).name))
-        {
-            _ if !self.rules.names().any(|known| names_rule(name, known)) => Err(format!("there is no rule `{name}`")),
-            is_applied if is_applied == *are_required => Ok(()),
-            true => Err(format!("`{name}` was applied")),
-            false => Err(format!("`{name}` was not applied")),
-        };
+        let applied = || subject.applied.iter().map(|&id| &*self.rules.set.rule(id).name);
+        let check = |name: &String| check_applied(&self.rules, applied(), name, *are_required);
         rules.iter().try_for_each(check).map(|()| None).map_err(Outcome::Failed)
+    }
+}
+
+/// Checks one name of a `; require:` or a `; forbid:` line.
+fn check_applied<'a>(
+    rules: &Rules,
+    mut applied: impl Iterator<Item = &'a str>,
+    name: &str,
+    is_required: bool,
+) -> Result<(), String> {
+    match applied.any(|applied| names_rule(name, applied)) {
+        _ if !rules.names().any(|known| names_rule(name, known)) => Err(format!("there is no rule `{name}`")),
+        is_applied if is_applied == is_required => Ok(()),
+        true => Err(format!("`{name}` was applied")),
+        false => Err(format!("`{name}` was not applied")),
     }
 }

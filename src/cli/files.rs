@@ -66,25 +66,24 @@ fn find(path: &Path, extensions: &[&str], found: &mut Vec<PathBuf>) -> Result<()
     entries.iter().filter(is_wanted).try_for_each(|entry| find(entry, extensions, found))
 }
 
-/// The programs at or below these paths. There must be one.
+/// The files with one of these extensions at or below these paths. There must be one.
+fn find_some(paths: &[PathBuf], extensions: &[&str]) -> Result<Vec<PathBuf>, Failure> {
+    let mut found = Vec::new();
+    paths.iter().try_for_each(|path| find(path, extensions, &mut found))?;
+    let kinds = || extensions.iter().map(|extension| format!("`.{extension}` file")).collect::<Vec<_>>();
+    if found.is_empty() { Err(format!("there is no {}", kinds().join(" or ")).into()) } else { Ok(found) }
+}
+
 pub fn find_programs(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
-    let mut found = Vec::new();
-    paths.iter().try_for_each(|path| find(path, &["clif", "ir"], &mut found))?;
-    if found.is_empty() { Err("there is no `.clif` file or `.ir` file".to_owned().into()) } else { Ok(found) }
+    find_some(paths, &["clif", "ir"])
 }
 
-/// The files of terms at or below these paths. There must be one.
 pub fn find_terms(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
-    let mut found = Vec::new();
-    paths.iter().try_for_each(|path| find(path, &["terms"], &mut found))?;
-    if found.is_empty() { Err("there is no `.terms` file".to_owned().into()) } else { Ok(found) }
+    find_some(paths, &["terms"])
 }
 
-/// The rule files at or below these paths. There must be one.
 pub fn find_rule_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
-    let mut found = Vec::new();
-    paths.iter().try_for_each(|path| find(path, &["isle"], &mut found))?;
-    if found.is_empty() { Err("there is no `.isle` file".to_owned().into()) } else { Ok(found) }
+    find_some(paths, &["isle"])
 }
 
 /// Where isleta keeps what it can make again.

@@ -1,9 +1,9 @@
 //! Checks the claims in a file of terms. A claim is a comment about the term above it.
 
-use isleta_dsl::{Source, names_rule, suggestion};
+use isleta_dsl::{Source, suggestion};
 use isleta_terms::{Rewriter, Rewritten, Term};
 
-use super::{Check, Outcome, Snapshot, TestReport};
+use super::{Check, Outcome, Snapshot, TestReport, check_applied};
 use crate::error::Error;
 use crate::rules::Rules;
 
@@ -79,16 +79,9 @@ impl Subject<'_> {
             "equals" if !is_joined()? => Err(format!("the rules do not join it to {argument}")),
             "differs" if is_joined()? => Err(format!("the rules join it to {argument}")),
             "require" | "forbid" if argument.is_empty() => Err("name a rule".to_owned()),
-            "require" | "forbid" => argument.split_whitespace().try_for_each(|name| {
-                match self.applied().any(|applied| names_rule(name, applied)) {
-                    _ if !self.rules.names().any(|known| names_rule(name, known)) => {
-                        Err(format!("there is no rule `{name}`"))
-                    }
-                    is_applied if is_applied == (claim == "require") => Ok(()),
-                    true => Err(format!("`{name}` was applied")),
-                    false => Err(format!("`{name}` was not applied")),
-                }
-            }),
+            "require" | "forbid" => argument
+                .split_whitespace()
+                .try_for_each(|name| check_applied(self.rules, self.applied(), name, claim == "require")),
             _ => Ok(()),
         }
     }
