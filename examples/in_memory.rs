@@ -34,7 +34,7 @@ fn run() -> Result<Vec<u32>, Box<dyn std::error::Error>> {
     let module = Module::new().kernel(squares(), &[Param::Pointer(Pointer::default())]);
     let ptx = Compiler::new().compile_module(&module)?;
     let mut arguments = [Argument::Buffer(vec![0; 4 * 5])];
-    ptx.simulate("squares", &Launch::new([1, 1, 1], [5, 1, 1]), &mut arguments)?;
+    ptx.run(&isleta::Device::simulator(), "squares", &Launch::new([1, 1, 1], [5, 1, 1]), &mut arguments)?;
     Ok(arguments[0].bytes().as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes)).collect())
 }
 

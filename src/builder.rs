@@ -18,7 +18,7 @@
 //!
 //! let ptx = Compiler::new().compile(&module.finish()?)?;
 //! let mut arguments = [Argument::Buffer(vec![3, 0, 0, 0, 4, 0, 0, 0])];
-//! ptx.simulate("swap", &Launch::SINGLE_THREAD, &mut arguments)?;
+//! ptx.run(&isleta::Device::simulator(), "swap", &Launch::SINGLE_THREAD, &mut arguments)?;
 //! assert_eq!(arguments[0].bytes(), [7, 0, 0, 0, 3, 0, 0, 0]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```

@@ -10,9 +10,11 @@ mod explain;
 mod files;
 mod format;
 mod fuzz;
+mod limits;
 mod lsp;
 mod new;
 mod npy;
+mod options;
 mod questions;
 mod report;
 mod run;
@@ -20,14 +22,16 @@ mod terms;
 mod test;
 mod verify;
 
-use std::path::{Path, PathBuf};
+use std::env;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
-use isleta::{Arch, Compiler, Diagnostic, Rules, Source};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use serde_json::json;
 
-use report::{Failure, Reporter};
+use limits::Stack;
+use options::{CompilerOptions, RuleOptions};
+use report::Reporter;
 
 /// Compiles Cranelift IR to NVIDIA PTX with rewrite rules.
 #[derive(Parser)]
@@ -48,7 +52,7 @@ enum Command {
     /// Launch a kernel from CLIF, IR or PTX, on the simulator or a GPU
     #[command(after_help = examples(&["run saxpy.clif --grid 1 --block 4 4 2.5 'f32[1,2,3,4]' 'f32[4]:100'"]))]
     Run(run::Options),
-    /// Check the `; run:`, `; require:`, `; forbid:` and `; snapshot:` lines of test files
+    /// Check the `; run:`, `; launch:`, `; require:`, `; forbid:` and `; snapshot:` lines of test files
     #[command(after_help = examples(&["test tests --rules rules.isle", "test tests --rules rules.isle --bless"]))]
     Test(test::Options),
     /// Prove or refute rules, from the meanings of their operations
@@ -100,115 +104,16 @@ fn examples(lines: &[&str]) -> String {
     lines.iter().fold("Examples:".to_owned(), |text, line| format!("{text}\n  isleta {line}"))
 }
 
-#[derive(Args, Clone)]
-#[command(next_help_heading = "Rules")]
-struct RuleOptions {
-    /// Add the rules of a file; may be repeated
-    #[arg(long = "rules", value_name = "FILE")]
-    rule_files: Vec<PathBuf>,
-    /// Add rules that change float results
-    #[arg(long, value_name = "SET", conflicts_with = "no_builtins")]
-    enable: Vec<FloatRules>,
-    /// Simplify with Cranelift's own rules, from the folder of the cranelift-codegen crate
-    #[arg(long, value_name = "DIR", conflicts_with = "no_builtins")]
-    cranelift: Option<PathBuf>,
-    /// Turn a rule off; may be repeated
-    #[arg(long, value_name = "RULE")]
-    disable: Vec<String>,
-    /// Use only the given files, without even the prelude
-    #[arg(long)]
-    no_builtins: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum FloatRules {
-    /// Fuse products with sums
-    Fma,
-    /// Also approximate divisions, and suppose that there is no NaN, infinity or sign of zero
-    FastMath,
-}
-
-#[derive(Args)]
-struct CompilerOptions {
-    /// The GPU architecture, from sm_75 to sm_120
-    #[arg(long, default_value_t)]
-    arch: Arch,
-    /// Keep each thread to this many registers, by computing values again
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(24..=255))]
-    max_registers: Option<u32>,
-    #[command(flatten)]
-    rules: RuleOptions,
-}
-
-impl RuleOptions {
-    fn load(&self, more_files: &[PathBuf], reporter: &mut Reporter) -> Result<Rules, Failure> {
-        let sources = self
-            .rule_files
-            .iter()
-            .chain(more_files)
-            .map(|path| files::read_source(path))
-            .collect::<Result<Vec<_>, _>>()?;
-        self.load_sources(sources).inspect(|rules| reporter.diagnose(rules.warnings()))
-    }
-
-    /// The `sources` stand for the files of `--rules` too.
-    fn load_sources(&self, mut sources: Vec<Source>) -> Result<Rules, Failure> {
-        sources.extend((!self.enable.is_empty()).then(Rules::fma));
-        sources.extend(self.enable.contains(&FloatRules::FastMath).then(Rules::fast_math));
-        let mut rules = match &self.cranelift {
-            Some(folder) => Rules::with_cranelift(folder, &sources),
-            None if self.no_builtins => Rules::only_files(&sources),
-            None => Rules::with_files(&sources),
-        }?;
-        self.disable.iter().try_for_each(|name| rules.disable(name))?;
-        Ok(rules)
-    }
-}
-
-impl CompilerOptions {
-    fn compiling_rules(&self, reporter: &mut Reporter) -> Result<Rules, Failure> {
-        let rules = self.rules.load(&[], reporter)?;
-        if rules.declare_terms() {
-            let error = Diagnostic::error("these rules declare a term language, and compile nothing");
-            return Err(error
-                .with_help("`rewrite`, `explain`, `why-not`, `profile`, `test` and `verify` take them")
-                .into());
-        }
-        Ok(rules)
-    }
-
-    fn compiler(&self, reporter: &mut Reporter) -> Result<Compiler, Failure> {
-        self.compiling_rules(reporter).map(|rules| self.compiler_of(rules))
-    }
-
-    fn compiler_of(&self, rules: Rules) -> Compiler {
-        self.max_registers
-            .into_iter()
-            .fold(Compiler::with_rules(rules).for_arch(self.arch), Compiler::with_max_registers)
-    }
-
-    /// Writes what was made of `input` to a file, or with `-` as the result, which JSON calls `kind`.
-    fn write_output(
-        &self,
-        path: &Path,
-        input: &Path,
-        kind: &str,
-        text: &str,
-        reporter: &mut Reporter,
-    ) -> Result<(), Failure> {
-        if path.as_os_str() == "-" {
-            reporter.result(|| text.to_owned(), || json!({ kind: text }));
-            return Ok(());
-        }
-        files::check_apart(path, self.rules.rule_files.iter().map(PathBuf::as_path).chain([input]))?;
-        files::write(path, text.as_bytes())?;
-        reporter.result(String::new, || json!({ "output": path.to_string_lossy() }));
-        Ok(())
-    }
-}
-
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let is_run = env::args_os().skip(1).find(|word| word != "--json").is_some_and(|word| word == "run");
+    let words = env::args_os().map(|word| if is_run { run::protect_negative_number(word) } else { word });
+    let matches = Cli::command().get_matches_from(words);
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let stack = matches.subcommand().map_or(Stack::USUAL, |(_, options)| Stack::of(options));
+    stack.run(|| execute(&cli, stack)).unwrap_or_else(|failure| Reporter::new(cli.json).finish(Err(failure)))
+}
+
+fn execute(cli: &Cli, stack: Stack) -> ExitCode {
     let mut reporter = Reporter::new(cli.json);
     let outcome = match &cli.command {
         Command::Compile(options) => compile::compile(options, &mut reporter),
@@ -232,7 +137,10 @@ pub fn main() -> ExitCode {
         }
         Command::Check(options) => check::check(options, &mut reporter),
         Command::Fmt(options) => format::format(options, &mut reporter),
-        Command::Lsp(options) => return lsp::serve(options),
+        Command::Lsp(_) if cli.json => {
+            Err(reporter.misuse(isleta::Diagnostic::error("`lsp` makes no report for --json")))
+        }
+        Command::Lsp(options) => return lsp::serve(options, stack),
     };
     reporter.finish(outcome)
 }

@@ -1,5 +1,9 @@
 //! The compiler: rules and a target, applied to text or to functions in memory.
 
+mod warnings;
+
+use std::sync::atomic::AtomicBool;
+
 use isleta_dsl::Source;
 use isleta_engine::ir;
 use isleta_engine::{Budget, Context, Trace};
@@ -56,19 +60,34 @@ impl Compiler {
 
     /// Compiles CLIF text or IR text.
     pub fn compile(&self, source: &Source) -> Result<Ptx, Error> {
-        let mut module = self.read(source)?;
-        let printed =
-            self.advance(&mut module, None, None).and_then(|()| print_marked(&module, &self.rules.set, self.arch));
-        let (text, marks) = printed.map_err(|error| Error::locate([error], Some(source)))?;
-        Ok(Ptx::from_text(if self.has_line_info { add_line_info(&text, &marks, source.name()) } else { text }))
+        self.compile_from(|| self.read(source), Some(source))
     }
 
     /// Compiles functions that were built in memory.
     pub fn compile_module(&self, module: &Module) -> Result<Ptx, Error> {
-        let imported = self.checked(module.program.import(&self.rules.set));
-        let ptx =
-            imported.and_then(|module| self.finish(module, None)).map_err(|error| Error::locate([error], None))?;
-        Ok(Ptx::from_text(ptx))
+        let import = || self.checked(module.program.import(&self.rules.set));
+        self.compile_from(|| import().map_err(|error| Error::locate([error], None)), None)
+    }
+
+    fn compile_from(
+        &self,
+        read: impl Fn() -> Result<ir::Module, Error>,
+        source: Option<&Source>,
+    ) -> Result<Ptx, Error> {
+        let (mut module, has_run_out) = (read()?, AtomicBool::new(false));
+        let missed = self.warning_of_past_phases(&module, source);
+        let advanced = self.run_stages(&mut module, None, &has_run_out, None);
+        let printed = advanced.and_then(|()| print_marked(&module, &self.rules.set, self.arch));
+        let (text, marks) = printed.map_err(|error| Error::locate([error], source))?;
+        let mut ptx = Ptx::from_text(match source.filter(|_| self.has_line_info) {
+            Some(source) => add_line_info(&text, &marks, source.name()),
+            None => text,
+        });
+        ptx.warnings.extend(missed);
+        if has_run_out.into_inner() && self.has_own_rules() {
+            ptx.warnings.extend(self.warnings_of_budgets(read()?, source));
+        }
+        Ok(ptx)
     }
 
     /// The names of the stages, in the order in which they run.
@@ -113,11 +132,22 @@ impl Compiler {
         last: Option<&str>,
         trace: Option<&mut Trace>,
     ) -> Result<(), isleta_engine::Error> {
+        self.run_stages(module, last, &AtomicBool::new(false), trace)
+    }
+
+    fn run_stages(
+        &self,
+        module: &mut ir::Module,
+        last: Option<&str>,
+        has_run_out: &AtomicBool,
+        trace: Option<&mut Trace>,
+    ) -> Result<(), isleta_engine::Error> {
         for bounds in module.functions.iter_mut().map(|function| &mut function.bounds) {
             bounds.max_registers = bounds.max_registers.or(self.max_registers);
         }
         let supports = |feature: &str| self.arch.supports(feature);
-        let mut context = Context { rules: &self.rules.set, supports: &supports, budget: Budget::default(), trace };
+        let mut context =
+            Context { rules: &self.rules.set, supports: &supports, budget: Budget::default(), has_run_out, trace };
         pipeline::run(module, last, cfg!(debug_assertions) || !self.rules.user_files.is_empty(), &mut context)
     }
 

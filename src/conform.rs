@@ -162,7 +162,7 @@ impl Experiment<'_> {
         self.trials.iter().map(|(_, trial)| trial)
     }
 
-    /// Has `run` make the launches, as [`Trial::simulate`] does, up to the first that differs.
+    /// Has `run` make the launches, as [`Trial::run`] does, up to the first that differs.
     ///
     /// Fails if a launch does for a reason that is not the kernel's, such as a missing driver.
     pub fn judge(&self, mut run: impl FnMut(&Trial) -> Result<Vec<u8>, RunError>) -> Result<Conformance, RunError> {

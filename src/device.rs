@@ -13,13 +13,18 @@ use crate::ptx::{Ptx, RunError, print, unreadable};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Device {
-    /// The simulator, with its default [`Limits`].
-    Simulator,
+    /// The simulator.
+    Simulator(Limits),
     /// A stream of a cudarc context, which may be the caller's own.
     Gpu(Arc<CudaStream>),
 }
 
 impl Device {
+    /// The simulator, with its default limits.
+    pub fn simulator() -> Self {
+        Self::Simulator(Limits::default())
+    }
+
     /// The default stream of the first GPU, through a driver that is loaded now.
     pub fn first_gpu() -> Result<Self, RunError> {
         Ok(Self::Gpu(cuda::first_gpu()?))
@@ -38,7 +43,7 @@ pub struct Executable {
 
 #[derive(Debug)]
 enum Form {
-    Simulated(Box<sim::Program>),
+    Simulated(Box<sim::Program>, Limits),
     Loaded(cuda::Module),
 }
 
@@ -46,8 +51,8 @@ impl Ptx {
     /// Has the simulator read it, or the driver compile it. What the driver refuses comes back with its log.
     pub fn load(&self, device: &Device) -> Result<Executable, RunError> {
         let form = match device {
-            Device::Simulator => {
-                Form::Simulated(sim::Program::parse(&record_traps(self.text())).map_err(unreadable)?.into())
+            &Device::Simulator(limits) => {
+                Form::Simulated(sim::Program::parse(&record_traps(self.text())).map_err(unreadable)?.into(), limits)
             }
             Device::Gpu(stream) => Form::Loaded(cuda::Module::load(stream.clone(), self.text())?),
         };
@@ -70,7 +75,7 @@ impl Executable {
     ///         store aligned v3, v0
     ///         return
     ///     }";
-    /// let mut divide = Compiler::new().compile(&Source::new("divide.clif", clif))?.load(&Device::Simulator)?;
+    /// let mut divide = Compiler::new().compile(&Source::new("divide.clif", clif))?.load(&Device::simulator())?;
     /// let mut cells = vec![42u32];
     /// divide.launch("divide", &Launch::SINGLE_THREAD, [(&mut cells).into(), 6u32.into()])?;
     /// assert_eq!(cells, [7]);
@@ -86,9 +91,9 @@ impl Executable {
     ) -> Result<(), RunError> {
         let (kernel, args) = (self.ptx.kernel(kernel)?, args.into_iter().collect());
         match &mut self.form {
-            Form::Simulated(program) => with_arguments(&kernel, args, None, |arguments| {
+            Form::Simulated(program, limits) => with_arguments(&kernel, args, None, |arguments| {
                 let mut output = Vec::new();
-                let ended = program.launch_printing(&kernel.name, launch, arguments, &Limits::default(), &mut output);
+                let ended = program.launch_printing(&kernel.name, launch, arguments, limits, &mut output);
                 print(&output);
                 Ok(ended?)
             }),

@@ -85,7 +85,7 @@ impl Fuzzer {
         let patterns = [(5, patterns(false)), (12, patterns(true))];
         Self {
             compiler: compiler.clone(),
-            device: Device::Simulator,
+            device: Device::simulator(),
             functions: programs_with(&patterns).prop_map(|program| program.test_file().ok()).boxed(),
             kernels: kernels_with(&patterns).prop_map(|kernel| kernel.test_file().ok()).boxed(),
         }
@@ -167,7 +167,8 @@ impl Fuzzer {
         let fails =
             |compiler: &Compiler, test: &str| std::mem::discriminant(&check(&self.device, compiler, test)) == kind;
         let mut has_next = tree.simplify();
-        for _ in 0..if matches!(self.device, Device::Simulator) { MAX_SHRINK_STEPS } else { MAX_SHRINK_STEPS_ON_GPU } {
+        for _ in 0..if matches!(self.device, Device::Simulator(_)) { MAX_SHRINK_STEPS } else { MAX_SHRINK_STEPS_ON_GPU }
+        {
             match has_next.then(|| tree.current()) {
                 Some(Some(smaller)) if smaller == test || fails(&compiler, &smaller) => {
                     (test, has_next) = (smaller, tree.simplify())

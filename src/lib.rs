@@ -14,7 +14,7 @@
 //!     }";
 //! let ptx = Compiler::new().compile(&Source::new("double.clif", clif))?;
 //! let mut cells = vec![21i32];
-//! ptx.load(&Device::Simulator)?.launch("double", &Launch::SINGLE_THREAD, [(&mut cells).into()])?;
+//! ptx.load(&Device::simulator())?.launch("double", &Launch::SINGLE_THREAD, [(&mut cells).into()])?;
 //! assert_eq!(cells, [42]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -57,42 +57,28 @@ mod testing;
 #[cfg(feature = "compiler")]
 mod verifier;
 
-#[cfg(feature = "compiler")]
-pub use arg::Arg;
-#[cfg(feature = "compiler")]
-pub use compiler::Compiler;
-#[cfg(feature = "compiler")]
-pub use conform::{Conformance, Experiment, TargetOp, Trial};
-#[cfg(feature = "compiler")]
-pub use cudarc;
-#[cfg(feature = "compiler")]
-pub use device::{Device, Executable};
-#[cfg(feature = "compiler")]
-pub use error::{Error, ErrorKind};
-#[cfg(feature = "compiler")]
-pub use fuzz::{Agreement, Finding, Fuzzer};
 pub use isleta_dsl::{Diagnostic, Location, Severity, Source};
-#[cfg(feature = "compiler")]
-pub use isleta_engine::ir::Pointer;
-#[cfg(feature = "compiler")]
-pub use isleta_ptx::cuda::GpuError;
-#[cfg(feature = "compiler")]
-pub use isleta_ptx::sim::{Fault, FaultKind, Kernel, LaunchError, Limits, Parameter};
-#[cfg(feature = "compiler")]
-pub use isleta_ptx::{Arch, Argument, Launch, Trap, UnknownArch};
 pub use isleta_terms as terms;
 #[cfg(feature = "compiler")]
-pub use isleta_verify::{Counterexample, Solver, Verdict};
-#[cfg(feature = "compiler")]
-pub use module::{Module, Param};
-#[cfg(feature = "compiler")]
-pub use ptx::{Ptx, RunError};
-#[cfg(feature = "compiler")]
-pub use rules::Rules;
-#[cfg(feature = "compiler")]
-pub use testing::{Check, Expected, Outcome, Replay, Snapshot, TestReport};
-#[cfg(feature = "compiler")]
-pub use verifier::{PhaseRule, RegressionTest};
+pub use {
+    arg::Arg,
+    compiler::Compiler,
+    conform::{Conformance, Experiment, TargetOp, Trial},
+    cudarc,
+    device::{Device, Executable},
+    error::{Error, ErrorKind},
+    fuzz::{Agreement, Finding, Fuzzer},
+    isleta_engine::ir::Pointer,
+    isleta_ptx::cuda::GpuError,
+    isleta_ptx::sim::{Fault, FaultKind, Kernel, LaunchError, Limits, Parameter},
+    isleta_ptx::{Arch, Argument, Launch, Trap, UnknownArch},
+    isleta_verify::{Counterexample, Solver, Verdict},
+    module::{Module, Param},
+    ptx::{Ptx, RunError},
+    rules::Rules,
+    testing::{Check, Expected, Outcome, Replay, Snapshot, TestReport},
+    verifier::{PhaseRule, RegressionTest},
+};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -127,8 +127,11 @@ pub(crate) fn run(
                 .with_help(format!("the stages are {}", names.join(", ")))
         })
     };
-    let start = module.after.as_deref().map_or(Ok(0), |name| count_through(name, 1))?;
+    let start = module.after.as_deref().map_or(Ok(0), |name| count_through(name, module.after_line))?;
     let end = last.map_or(Ok(stages.len()), |name| count_through(name, 0))?;
+    if let Some((done, last)) = module.after.as_ref().zip(last).filter(|_| end < start) {
+        return Err(Error::invalid(module.after_line, format!("this is after `{done}`, which follows `{last}`")));
+    }
     if start >= count_through("flatten", 0)? {
         check_is_flat(module)?;
     }
@@ -141,7 +144,18 @@ pub(crate) fn run(
             })?;
         }
     }
-    Ok(())
+    if end == stages.len() { check_features(module, context) } else { Ok(()) }
+}
+
+/// No rule makes an operation that the target lacks, but IR text may have one.
+fn check_features(module: &Module, context: &Context<'_>) -> Result<(), Error> {
+    module.functions.iter().flat_map(Function::insts).try_for_each(|inst| {
+        let op = context.rules.op(inst.op);
+        op.needs.as_ref().filter(|feature| !(context.supports)(feature)).map_or(Ok(()), |feature| {
+            let help = "choose a newer `--arch`, or start from IR that has not been lowered".to_owned();
+            Err(Error::unsupported(inst.line, format!("`{}` needs {feature}", op.name)).with_help(help))
+        })
+    })
 }
 
 /// The rules of later phases are proved for other types only.

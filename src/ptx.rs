@@ -1,15 +1,19 @@
-//! PTX text, and the two ways to run it.
+//! PTX text, and a single run of it.
 
 use std::io::Write;
 
+use isleta_dsl::Diagnostic;
 use isleta_ptx::cuda::{self, GpuError};
-use isleta_ptx::sim::{self, Kernel, LaunchError, Limits};
+use isleta_ptx::sim::{self, Kernel, LaunchError};
 use isleta_ptx::{Argument, Launch, symbol_name};
+
+use crate::device::Device;
 
 /// A module of PTX.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ptx {
     text: String,
+    pub(crate) warnings: Vec<Diagnostic>,
 }
 
 /// Why a launch did not run to its end.
@@ -37,7 +41,6 @@ impl From<GpuError> for RunError {
     fn from(error: GpuError) -> Self {
         match error {
             GpuError::Launch(error) => Self::Launch(error),
-            GpuError::Parse(error) => unreadable(error),
             error => Self::Gpu(error),
         }
     }
@@ -57,12 +60,17 @@ pub(crate) fn unreadable(sim::ParseError { line, message }: sim::ParseError) -> 
 impl Ptx {
     /// PTX from any compiler.
     pub fn from_text(text: impl Into<String>) -> Self {
-        Self { text: text.into() }
+        Self { text: text.into(), warnings: Vec::new() }
     }
 
     /// Its text.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// What kept added rules from their work while it was compiled, such as a budget.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
     }
 
     /// Its kernels, if the simulator can read it all.
@@ -77,30 +85,41 @@ impl Ptx {
         Ok(kernel.ok_or_else(|| LaunchError::UnknownKernel(name.to_owned()))?)
     }
 
-    /// Runs a kernel on the simulator. Buffers change in place, up to a fault if there is one.
-    pub fn simulate(&self, kernel: &str, launch: &Launch, arguments: &mut [Argument]) -> Result<(), RunError> {
+    /// Runs a kernel once, on arguments that are plain bytes. Buffers change in place.
+    ///
+    /// On the simulator, a trap is a fault like any other, and ends the launch at once. On a GPU it is recorded, as in
+    /// an [`Executable`](crate::Executable).
+    pub fn run(
+        &self,
+        device: &Device,
+        kernel: &str,
+        launch: &Launch,
+        arguments: &mut [Argument],
+    ) -> Result<(), RunError> {
         let mut output = Vec::new();
-        let ended = self.simulate_within(&Limits::default(), kernel, launch, arguments, &mut output);
+        let ended = self.run_capturing(device, kernel, launch, arguments, &mut output);
         print(&output);
         ended
     }
 
-    /// The same with other limits and checks. What the kernel prints goes to `output`, not to standard output.
-    pub fn simulate_within(
+    /// The same, but what a simulated kernel prints goes to `output`, not to standard output.
+    pub fn run_capturing(
         &self,
-        limits: &Limits,
+        device: &Device,
         kernel: &str,
         launch: &Launch,
         arguments: &mut [Argument],
         output: &mut Vec<u8>,
     ) -> Result<(), RunError> {
-        let program = sim::Program::parse(&self.text).map_err(unreadable)?;
-        Ok(program.launch_printing(&self.kernel(kernel)?.name, launch, arguments, limits, output)?)
-    }
-
-    /// Runs a kernel on the first GPU, through a driver that is loaded now. Buffers are copied there and back.
-    /// Traps are recorded, as in an [`Executable`](crate::Executable).
-    pub fn run_on_gpu(&self, kernel: &str, launch: &Launch, arguments: &mut [Argument]) -> Result<(), RunError> {
-        Ok(cuda::launch(&self.text, &self.kernel(kernel)?.name, launch, arguments)?)
+        match device {
+            Device::Simulator(limits) => {
+                let program = sim::Program::parse(&self.text).map_err(unreadable)?;
+                Ok(program.launch_printing(&self.kernel(kernel)?.name, launch, arguments, limits, output)?)
+            }
+            Device::Gpu(stream) => {
+                let kernel = self.kernel(kernel)?;
+                Ok(cuda::Module::load(stream.clone(), &self.text)?.launch(&kernel, launch, arguments)?)
+            }
+        }
     }
 }

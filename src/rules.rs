@@ -103,6 +103,13 @@ impl Rules {
         Ok(Self { set: Arc::new(loaded.rules), user_files: [dialect.files, files].concat().into(), warnings })
     }
 
+    /// Lets helpers, their steps and their expressions nest this deep in all, if that is more than the usual 600, or
+    /// 1,500 in a term language. Every thread that uses the rules needs up to 8 KiB of stack for each further level.
+    pub fn with_max_recursion(mut self, depth: u32) -> Self {
+        Arc::make_mut(&mut self.set).max_recursion = depth;
+        self
+    }
+
     /// Turns off the rule with this name, or every copy that a family made of it.
     pub fn disable(&mut self, name: &str) -> Result<(), Error> {
         self.find(name)?.into_iter().for_each(|rule| Arc::make_mut(&mut self.set).set_enabled(rule, false));

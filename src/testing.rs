@@ -118,7 +118,7 @@ impl Compiler {
     ///
     /// Snapshots are read from the folder `snapshots` beside the file that `source` is named after. None is written.
     pub fn test(&self, source: &Source) -> Result<TestReport, Error> {
-        self.test_on(source, &Device::Simulator)
+        self.test_on(source, &Device::simulator())
     }
 
     /// The same, with the launches on this device.

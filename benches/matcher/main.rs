@@ -91,7 +91,8 @@ fn one_phase(rules: &[Rule]) -> Outcome {
     let rewrites = rules::for_egg(rules)?;
 
     let ours = |trace: Option<&mut Trace>| -> Outcome {
-        let mut context = Context { rules: &set, supports: &|_| true, budget: Budget::default(), trace };
+        let has_run_out = &Default::default();
+        let mut context = Context { rules: &set, supports: &|_| true, budget: Budget::default(), has_run_out, trace };
         Ok(run_phase(&mut module.clone(), phase, &mut context, |_, _| true).map_err(|error| error.message)?)
     };
     let theirs = || {

@@ -11,9 +11,13 @@ use serde::{Deserialize, Serialize};
 pub struct Source {
     name: String,
     text: String,
+    pub(crate) max_nesting: usize,
 }
 
 impl Source {
+    /// How deep the forms of a rule file may nest, unless [`Source::with_max_nesting`] says otherwise.
+    pub const USUAL_NESTING: usize = 100;
+
     /// Takes a file's text, without its byte-order mark. Lines may end in LF, CRLF or CR.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
         let mut text = text.into();
@@ -23,7 +27,18 @@ impl Source {
         if !text.contains('\n') {
             text = text.replace('\r', "\n");
         }
-        Self { name: name.into(), text }
+        Self { name: name.into(), text, max_nesting: Self::USUAL_NESTING }
+    }
+
+    /// The same rule file, whose forms may nest this deep, and whose patterns may be larger in proportion. Every
+    /// thread that uses its rules needs up to 64 KiB of stack for each level past the usual ones.
+    pub fn with_max_nesting(self, depth: usize) -> Self {
+        Self { max_nesting: depth.max(Self::USUAL_NESTING), ..self }
+    }
+
+    /// A limit on patterns, raised as far as this file's nesting is.
+    pub(crate) fn in_proportion(&self, usual: usize) -> usize {
+        usual.saturating_mul(self.max_nesting) / Self::USUAL_NESTING
     }
 
     /// The name that messages show.

@@ -5,39 +5,52 @@ use cranelift_isle::lexer::Pos;
 use rustc_hash::FxHashMap;
 
 use crate::declarations::Declarations;
+use crate::diagnostic::{Problem, Source};
+use crate::isle_check::token_span;
 
 const MAX_NODES: usize = 2000;
-const MAX_DEPTH: usize = 100;
 
 /// The first extractor that is recursive or too large, since others follow from it, or else the rules that are.
-pub(crate) fn find_oversized(declared: &Declarations) -> Vec<Pos> {
+pub(crate) fn find_oversized(declared: &Declarations, sources: &[&Source]) -> Vec<Problem> {
     let all = || {
         declared.defs.iter().filter_map(|def| if let Def::Extractor(extractor) = def { Some(extractor) } else { None })
     };
     let extractors: FxHashMap<_, _> = all().map(|extractor| (extractor.term.0.as_str(), extractor)).collect();
-    let is_oversized = |pattern| Sizer { extractors: &extractors, visits: 0 }.size(pattern, &[], 0).is_none();
-    let in_extractors: Vec<_> =
-        all().filter(|extractor| is_oversized(&extractor.template)).map(|extractor| extractor.pos).take(1).collect();
-    if !in_extractors.is_empty() {
-        return in_extractors;
+    let check = |pattern, pos: Pos| {
+        let source = sources[pos.file];
+        let (max_nodes, max_depth) = (source.in_proportion(MAX_NODES), source.max_nesting);
+        let size = Sizer { extractors: &extractors, visits: 0, max_nodes, max_depth }.size(pattern, &[], 0);
+        size.is_none().then(|| {
+            let message =
+                format!("this pattern is recursive, or expands too far: past {max_nodes} nodes or {max_depth} levels");
+            let help = "an extractor is replaced by its pattern, so use a helper; `--max-nesting` raises the limit";
+            token_span(sources, pos).error(message, help)
+        })
+    };
+    if let Some(problem) = all().find_map(|extractor| check(&extractor.template, extractor.pos)) {
+        return vec![problem];
     }
     let rules = declared.rules.iter().map(|rule| &rule.ast);
     rules
-        .filter(|rule| is_oversized(&rule.pattern) || rule.iflets.iter().any(|guard| is_oversized(&guard.pattern)))
-        .map(|rule| rule.pos)
+        .filter_map(|rule| {
+            let guards = rule.iflets.iter().map(|guard| &guard.pattern);
+            [&rule.pattern].into_iter().chain(guards).find_map(|pattern| check(pattern, rule.pos))
+        })
         .collect()
 }
 
 struct Sizer<'a> {
     extractors: &'a FxHashMap<&'a str, &'a Extractor>,
     visits: usize,
+    max_nodes: usize,
+    max_depth: usize,
 }
 
 impl Sizer<'_> {
     /// `arguments` are the sizes of the patterns that an enclosing extractor was given.
     fn size(&mut self, pattern: &Pattern, arguments: &[(&str, usize)], depth: usize) -> Option<usize> {
         self.visits += 1;
-        if self.visits > MAX_NODES || depth > MAX_DEPTH {
+        if self.visits > self.max_nodes || depth > self.max_depth {
             return None;
         }
         let (parts, extractor) = match pattern {
@@ -57,6 +70,6 @@ impl Sizer<'_> {
             }
             None => 1 + sizes.iter().sum::<usize>(),
         };
-        (size <= MAX_NODES).then_some(size)
+        (size <= self.max_nodes).then_some(size)
     }
 }

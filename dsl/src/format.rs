@@ -14,9 +14,9 @@ const BYTE_ORDER_MARK: &str = "\u{feff}";
 /// Lays out the text of a rule file, and keeps its byte-order mark and its kind of line ending.
 ///
 /// The text need only be made of S-expressions. Errors call the file `name`.
-pub fn format(name: &str, text: &str) -> Result<String, Vec<Diagnostic>> {
-    let (source, mut problems) = (Source::new(name, text), Vec::new());
-    syntax::parse(0, source.text(), &mut problems);
+pub fn format(name: &str, text: &str, max_nesting: usize) -> Result<String, Vec<Diagnostic>> {
+    let (source, mut problems) = (Source::new(name, text).with_max_nesting(max_nesting), Vec::new());
+    syntax::parse(0, &source, &mut problems);
     if !problems.is_empty() {
         return Err(problems.into_iter().map(|problem| problem.resolve(&[&source])).collect());
     }

@@ -3,7 +3,7 @@
 use cranelift_isle::ast::{self, Def};
 use cranelift_isle::error::Error;
 use cranelift_isle::lexer::Pos;
-use cranelift_isle::sema::{TermEnv, TypeEnv};
+use cranelift_isle::sema::{Expr, TermEnv, TermId, TypeEnv};
 use cranelift_isle::{overlap, recursion, trie_again};
 
 use crate::declarations::{Declarations, Provider};
@@ -24,11 +24,9 @@ pub(crate) fn check(
     builtin_files: usize,
     problems: &mut Vec<Problem>,
 ) -> Option<Resolved> {
-    let oversized = crate::extractor_size::find_oversized(declared);
+    let oversized = crate::extractor_size::find_oversized(declared, sources);
     if !oversized.is_empty() {
-        let (message, help) =
-            ("this pattern is recursive, or expands too far", "an extractor is replaced by its pattern; use a helper");
-        problems.extend(oversized.into_iter().map(|pos| token_span(sources, pos).error(message, help)));
+        problems.extend(oversized);
         return None;
     }
     let errors = match run(declared, builtin_files) {
@@ -61,12 +59,36 @@ fn run(declared: &Declarations, builtin_files: usize) -> Result<Resolved, Vec<Er
     let defs: Vec<_> = declared.defs.iter().cloned().chain(rules).collect();
     let mut types = TypeEnv::from_ast(&defs)?;
     let terms = TermEnv::from_ast(&mut types, &defs, true)?;
+    check_guards(&types, &terms)?;
     let trees = overlap::check(&terms).or_else(|mut errors| {
         errors.retain(|error| !overrides_builtin(error, builtin_files));
         if errors.is_empty() { Ok(trie_again::build(&terms).0) } else { Err(errors) }
     })?;
     recursion::check(&trees, &terms)?;
     Ok(Resolved { types, terms })
+}
+
+/// cranelift-isle looks for terms without a constructor in results only, and panics later on one in a guard.
+fn check_guards(types: &TypeEnv, terms: &TermEnv) -> Result<(), Vec<Error>> {
+    let errors = terms.rules.iter().filter_map(|rule| {
+        let term = rule.iflets.iter().find_map(|guard| uncallable(&guard.rhs, terms))?;
+        let name = &types.syms[terms.terms[term.index()].name.index()];
+        let msg = format!("a guard calls `{name}`, which has no constructor");
+        Some(Error::TypeError { msg, span: cranelift_isle::error::Span::new_single(rule.pos) })
+    });
+    let errors: Vec<_> = errors.collect();
+    if errors.is_empty() { Ok(()) } else { Err(errors) }
+}
+
+fn uncallable(expr: &Expr, terms: &TermEnv) -> Option<TermId> {
+    match expr {
+        &Expr::Term(_, term, _) if !terms.terms[term.index()].has_constructor() => Some(term),
+        Expr::Term(.., parts) => parts.iter().find_map(|part| uncallable(part, terms)),
+        Expr::Let { bindings, body, .. } => {
+            bindings.iter().map(|(.., value)| value).chain([body]).find_map(|part| uncallable(part, terms))
+        }
+        _ => None,
+    }
 }
 
 /// A user's rule may leave built-in ones nothing to match.
@@ -149,7 +171,7 @@ fn hint(message: &str, token: &str, declared: &Declarations) -> String {
         ("`multi` cannot", "remove `multi` from the declaration, or make the extractor `extern`"),
         ("no rules", "give it a rule or an extractor"),
         ("extractor", "it can be called in a guard or a result, but not matched"),
-        ("constructor", "it can be matched in a pattern, but not called"),
+        ("constructor", "it can be matched, as in `(if-let (TERM _) VALUE)`, but not called"),
         ("unknown", "declare it with `type`"),
     ];
     let found = general.iter().find(|(words, _)| message.contains(words));

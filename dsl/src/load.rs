@@ -39,15 +39,15 @@ pub fn load(builtin: &[Source], user: &[Source]) -> Result<Loaded, Vec<Diagnosti
 
 /// The same as [`load`], where files may be in Cranelift's dialect.
 pub fn load_with(builtin: &[Source], dialect: Dialect<'_>, user: &[Source]) -> Result<Loaded, Vec<Diagnostic>> {
-    let (builtin, dialect) = if user.iter().any(declares_a_sort) { Default::default() } else { (builtin, dialect) };
-    // The order in which a user names files must not show in the output.
+    // The order in which a user names files must not show in the output, nor the way to their folders.
     let mut user: Vec<_> = user.iter().collect();
-    user.sort_by_key(|source| (source.name(), source.text()));
+    user.sort_by_key(|source| (source.name().rsplit(['/', '\\']).next(), source.text(), source.name()));
     user.dedup_by_key(|source| (source.name(), source.text()));
+    let first_user = builtin.len() + dialect.vocabulary.len() + dialect.files.len();
     let sources: Vec<_> = builtin.iter().chain(dialect.vocabulary).chain(dialect.files).chain(user).collect();
     let (builtin_files, dialect) = (builtin.len() + dialect.vocabulary.len(), dialect.files_after(builtin.len()));
     let mut loader = Loader { sources: &sources, builtin_files, dialect, problems: Vec::new() };
-    let rules = loader.load();
+    let rules = loader.load(first_user);
 
     let mut problems = loader.problems;
     problems.sort_by_key(|problem| problem.span);
@@ -59,11 +59,6 @@ pub fn load_with(builtin: &[Source], dialect: Dialect<'_>, user: &[Source]) -> R
         Some(rules) if !has_errors => Ok(Loaded { rules, warnings: diagnostics }),
         _ => Err(diagnostics),
     }
-}
-
-fn declares_a_sort(source: &Source) -> bool {
-    let forms = || family::expand(syntax::parse(0, source.text(), &mut Vec::new()), &mut Vec::new());
-    source.text().contains("sort") && forms().iter().any(|form| matches!(form.as_form(), Some(("sort", _))))
 }
 
 struct Loader<'a> {
@@ -81,10 +76,15 @@ struct Translated {
 }
 
 impl Loader<'_> {
-    fn load(&mut self) -> Option<RuleSet> {
-        let mut forms = self.parse(0..self.builtin_files)?;
-        let mut user_forms = self.parse(self.builtin_files..self.sources.len())?;
-        dialect::adapt(&mut forms, &mut user_forms, &mut self.dialect, &mut self.problems).then_some(())?;
+    /// Cranelift's own files stand between the built-in ones and `first_user`.
+    fn load(&mut self, first_user: usize) -> Option<RuleSet> {
+        let (mut forms, mut user_forms) = (Vec::new(), self.parse(first_user..self.sources.len())?);
+        let stands_alone = user_forms.iter().any(|form| matches!(form.as_form(), Some(("sort", _))));
+        if !stands_alone {
+            forms = self.parse(0..self.builtin_files)?;
+            user_forms.splice(..0, self.parse(self.builtin_files..first_user)?);
+            dialect::adapt(&mut forms, &mut user_forms, &mut self.dialect, &mut self.problems).then_some(())?;
+        }
         shadow::rename(&forms, &mut user_forms, &mut self.problems);
         forms.append(&mut user_forms);
         let mut declared = Declarations::read(&forms, &mut self.problems);
@@ -93,6 +93,7 @@ impl Loader<'_> {
         }
         self.settle_rule_names(&mut declared.rules);
         self.check_phases(&declared);
+        self.check_costs(&forms);
         if !declared.is_language() {
             self.check_externs(&declared);
         }
@@ -109,7 +110,7 @@ impl Loader<'_> {
         let (mut forms, mut is_readable) = (Vec::new(), true);
         for file in files {
             let earlier = self.problems.len();
-            let parsed = syntax::parse(file as u32, self.sources[file].text(), &mut self.problems);
+            let parsed = syntax::parse(file as u32, self.sources[file], &mut self.problems);
             is_readable &= !parsed.is_empty() || self.problems.len() == earlier;
             forms.extend(family::expand(parsed, &mut self.problems));
         }
@@ -140,7 +141,7 @@ impl Loader<'_> {
         let find = |name: &str| declared.phases.iter().find(|phase| phase.name == name);
         for phase in &declared.phases {
             let Some((before, span)) = &phase.after else {
-                if self.is_user(phase.span) && self.builtin_files > 0 {
+                if self.is_user(phase.span) && self.builtin_files > 0 && !declared.is_language() {
                     let message = format!("nothing says when the phase `{}` runs", phase.name);
                     self.problems.push(phase.span.error(message, "add `(after simplify)`"));
                 }
@@ -155,6 +156,20 @@ impl Loader<'_> {
                 ));
             } else if earlier.nth(declared.phases.len()).is_some() {
                 self.problems.push(span.error("phases follow each other in a circle", "let one follow `simplify`"));
+            }
+        }
+    }
+
+    fn check_costs(&mut self, forms: &[syntax::Sexp]) {
+        let mut costed = FxHashMap::default();
+        for form in forms {
+            if let Some(("cost", [op, ..])) = form.as_form()
+                && let Some(name) = op.as_symbol().filter(|_| self.is_user(form.span))
+                && let Some(earlier) = costed.insert(name, form.span.file).filter(|&file| file != form.span.file)
+            {
+                let other = self.sources[earlier as usize].name();
+                let message = format!("{other} also gives `{}` a cost, and this one wins", shadow::as_written(name));
+                self.problems.push(op.span.warning(message, "remove one of them"));
             }
         }
     }

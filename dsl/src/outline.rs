@@ -25,7 +25,7 @@ pub struct Outline {
 impl Outline {
     /// Reads any text.
     pub fn new(source: Source) -> Self {
-        let forms = draft::read(source.text());
+        let forms = draft::read(&source);
         let definitions = forms.iter().flat_map(|form| definition::made_by(form, source.text())).collect();
         Self { source, forms, definitions }
     }

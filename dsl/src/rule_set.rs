@@ -22,6 +22,8 @@ pub struct RuleSet {
     pub(crate) helpers: Vec<Helper>,
     pub(crate) phases: Vec<Phase>,
     pub(crate) language: Option<Arc<Language>>,
+    /// How deep helpers, their steps and their expressions may nest in all, if that is more than is usual.
+    pub max_recursion: u32,
 }
 
 /// A term that rules call. Its result comes from the first of its rules that matches.
@@ -134,10 +136,10 @@ impl RuleSet {
     /// Puts another rule in this one's place. It must take the same arguments and fit the same frame.
     pub fn replace(&mut self, id: RuleId, rule: Rule) {
         self.rules[id.index()] = rule;
-        let terms = self.helpers.iter_mut().chain(self.phases.iter_mut().map(|phase| &mut phase.term));
-        for term in terms.filter(|term| term.rules.contains(&id)) {
-            term.tree = MatchTree::default();
-            term.rules.iter().for_each(|&id| term.tree.insert(&self.rules[id.index()].steps, id));
+        let tree = self.term_of(id).map(|term| MatchTree::of(self, &term.rules));
+        let mut terms = self.helpers.iter_mut().chain(self.phases.iter_mut().map(|phase| &mut phase.term));
+        if let Some((term, tree)) = terms.find(|term| term.rules.contains(&id)).zip(tree) {
+            term.tree = tree;
         }
     }
 

@@ -38,7 +38,7 @@ fn files_below(path: &Path) -> Vec<Source> {
 
 fn parse(text: &str) -> Vec<Sexp> {
     let mut problems = Vec::new();
-    let forms = syntax::parse(0, text, &mut problems);
+    let forms = syntax::parse(0, &crate::Source::new("", text), &mut problems);
     assert_eq!(problems, []);
     forms
 }

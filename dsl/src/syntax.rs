@@ -4,11 +4,9 @@ use pest::Parser;
 use pest::iterators::Pair;
 
 use crate::declarations::IGNORED_FORMS;
-use crate::diagnostic::{Checked, Problem, Span};
+use crate::diagnostic::{Checked, Problem, Source, Span};
 use crate::tokens::tokens;
 
-/// Parsing and every later walk recurse, so nesting is bounded first.
-pub(crate) const MAX_NESTING: usize = 100;
 /// Forms that are ignored are only parsed, and Cranelift generates some that are deeper.
 const MAX_IGNORED_NESTING: usize = 200;
 
@@ -31,9 +29,10 @@ pub(crate) enum SexpKind {
     List(Vec<Sexp>),
 }
 
-pub(crate) fn parse(file: u32, text: &str, problems: &mut Vec<Problem>) -> Vec<Sexp> {
-    let pairs = check_nesting(file, text).and_then(|()| {
-        Grammar::parse(Rule::file, text).map_err(|error| {
+/// Parsing and every later walk recurse, so nesting is bounded first.
+pub(crate) fn parse(file: u32, source: &Source, problems: &mut Vec<Problem>) -> Vec<Sexp> {
+    let pairs = check_nesting(file, source).and_then(|()| {
+        Grammar::parse(Rule::file, source.text()).map_err(|error| {
             let (pest::error::InputLocation::Pos(at) | pest::error::InputLocation::Span((at, _))) = error.location;
             one_byte(file, at).error("this is not rule syntax", "quoted text ends with `\"` on the same line")
         })
@@ -48,10 +47,10 @@ fn one_byte(file: u32, offset: usize) -> Span {
 }
 
 /// Finds unbalanced parentheses where they are, which a parser learns only at the end of the file.
-fn check_nesting(file: u32, text: &str) -> Checked<()> {
-    let bytes = text.as_bytes();
+fn check_nesting(file: u32, source: &Source) -> Checked<()> {
+    let (text, bytes) = (source.text(), source.text().as_bytes());
     let (mut lists, mut comments) = (Vec::new(), Vec::new());
-    let (mut at, mut limit) = (0, MAX_NESTING);
+    let (mut at, mut limit) = (0, source.max_nesting);
     while at < bytes.len() {
         let rest = &bytes[at..];
         let until = |ends: &[u8]| rest[1..].iter().position(|byte| ends.contains(byte)).unwrap_or(rest.len());
@@ -69,7 +68,7 @@ fn check_nesting(file: u32, text: &str) -> Checked<()> {
                 if lists.is_empty() {
                     let keyword = tokens(&text[at + 1..]).find(|token| !token.is_comment());
                     let is_ignored = keyword.is_some_and(|keyword| IGNORED_FORMS.contains(&keyword.text));
-                    limit = if is_ignored { MAX_IGNORED_NESTING } else { MAX_NESTING };
+                    limit = source.max_nesting.max(if is_ignored { MAX_IGNORED_NESTING } else { 0 });
                 }
                 lists.push(at);
             }
@@ -80,7 +79,8 @@ fn check_nesting(file: u32, text: &str) -> Checked<()> {
         }
         if lists.len() + comments.len() > limit {
             let message = format!("forms nest more than {limit} deep");
-            return Err(one_byte(file, at).error(message, "name the inner parts with `let` or a helper"));
+            let help = "name the inner parts with `let` or a helper; `--max-nesting` raises the limit";
+            return Err(one_byte(file, at).error(message, help));
         }
         at += 1;
     }

@@ -70,8 +70,10 @@ impl Translator<'_> {
         let variables = bound.collect();
         form.ast.expr.terms(&mut |pos, name| frame.written.push_back((name.0.clone(), token_span(self.sources, pos))));
         let result = frame.expr(&rule.rhs)?;
-        if frame.steps.len() > MAX_STEPS {
-            return Err(frame.span.error(format!("this rule takes more than {MAX_STEPS} steps to match"), "split it"));
+        let limit = self.sources[form.span.file as usize].in_proportion(MAX_STEPS);
+        if frame.steps.len() > limit {
+            let message = format!("this rule takes more than {limit} steps to match");
+            return Err(frame.span.error(message, "split it; `--max-nesting` raises the limit"));
         }
         frame.drop_needless_swaps(&result);
         Ok(Translation { steps: frame.steps, result, registers: frame.registers, variables, guards })

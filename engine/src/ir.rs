@@ -41,6 +41,8 @@ pub struct Module {
     pub aggregates: Aggregates,
     /// The last stage that it has been through.
     pub after: Option<String>,
+    /// The line of IR text that says so.
+    pub after_line: u32,
     /// Parameters, arguments and results travel through operations of their own, no longer as lists.
     pub has_explicit_calls: bool,
 }

@@ -31,9 +31,9 @@ pub(crate) fn for_each_function(
     if context.trace.is_some() || !is_worth_sharing(&module.functions) {
         return module.functions.iter_mut().enumerate().try_for_each(|entry| visit(entry, context));
     }
-    let Context { rules, supports, budget, .. } = *context;
+    let Context { rules, supports, budget, has_run_out, .. } = *context;
     let entries = module.functions.par_iter_mut().enumerate();
-    let error =
-        entries.find_map_first(|entry| visit(entry, &mut Context { rules, supports, budget, trace: None }).err());
+    let error = entries
+        .find_map_first(|entry| visit(entry, &mut Context { rules, supports, budget, has_run_out, trace: None }).err());
     error.map_or(Ok(()), Err)
 }

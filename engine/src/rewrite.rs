@@ -15,6 +15,8 @@ mod rewriter;
 mod skeleton;
 mod watch;
 
+use std::sync::atomic::AtomicBool;
+
 use isleta_dsl::{Aggregates, Phase, RuleSet, Word};
 
 use crate::cfg::Cfg;
@@ -36,6 +38,8 @@ pub struct Context<'a> {
     pub supports: &'a (dyn Fn(&str) -> bool + Sync),
     /// How much work an optional phase may do.
     pub budget: Budget,
+    /// It is set when that was not enough. Only a trace says where.
+    pub has_run_out: &'a AtomicBool,
     /// Where to record what the rules do, if anywhere.
     pub trace: Option<&'a mut Trace>,
 }

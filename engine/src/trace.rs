@@ -67,13 +67,26 @@ pub struct Exhaustion {
     pub rule: Option<RuleId>,
 }
 
-/// A part of a [`crate::Budget`].
+/// A part of a [`crate::Budget`], or the room that helpers have to recurse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "named as the budget's fields")]
 pub enum Resource {
     Nodes,
     Steps,
     Depth,
+    Recursion,
+}
+
+impl Resource {
+    /// What messages call it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Nodes => "nodes",
+            Self::Steps => "steps",
+            Self::Depth => "depth",
+            Self::Recursion => "recursion",
+        }
+    }
 }
 
 /// The e-graph of one phase of one function. Nodes are named by their index.

@@ -61,7 +61,7 @@ fn summary(values: &[impl Debug]) -> String {
 fn run(arguments: &[String]) -> Result<String, Box<dyn Error>> {
     let (device, arguments) = match arguments {
         [first, rest @ ..] if first == "--gpu" => (Device::first_gpu()?, rest),
-        _ => (Device::Simulator, arguments),
+        _ => (Device::simulator(), arguments),
     };
     let [text, files @ ..] = arguments else { return Err("usage: query [--gpu] EXPRESSION NAME=FILE.npy...".into()) };
     let columns = files.iter().map(|file| read_column(file)).collect::<Result<Vec<_>, _>>()?;

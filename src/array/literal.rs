@@ -13,6 +13,7 @@ pub(super) fn parse(text: &str, parameter: Parameter) -> Result<Array, String> {
     let scalar = |element, text| Ok(Array { element, shape: Vec::new(), bytes: encode(element, text)? });
     match (head.strip_suffix(']').and_then(|head| head.split_once('[')), values) {
         (Some((name, list)), None) if list.contains(',') => buffer(element(name)?, "", list),
+        (Some((name, "")), None) => buffer(element(name)?, "0", "0"),
         (Some((name, length)), values) => buffer(element(name)?, length, values.unwrap_or("0")),
         (None, Some(value)) => scalar(element(head)?, value),
         (None, None) => {

@@ -6,8 +6,8 @@ use clap::Args;
 use isleta::Source;
 use serde_json::json;
 
+use super::RuleOptions;
 use super::report::{Failure, Reporter};
-use super::{RuleOptions, files};
 
 #[derive(Args)]
 pub struct Options {
@@ -19,8 +19,7 @@ pub struct Options {
 }
 
 pub fn check(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
-    let paths = [&options.rules.rule_files[..], &files::find_rule_files(&options.files)?].concat();
-    let sources = paths.iter().map(|path| files::read_source(path)).collect::<Result<Vec<_>, _>>()?;
+    let sources = options.rules.read(&options.files)?;
     let rules = options.rules.load_sources(sources.clone())?;
     let warnings = [rules.warnings(), &rules.lints(&sources.iter().map(Source::name).collect::<Vec<_>>())].concat();
     reporter.diagnose(&warnings);

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use isleta::{Kernel, Parameter};
+use isleta::{Diagnostic, Kernel, Parameter};
 use serde_json::{Value, json};
 
+use super::CompilerOptions;
 use super::report::{Failure, Reporter};
-use super::{CompilerOptions, files};
 
 #[derive(Args)]
 pub struct Options {
@@ -37,22 +37,22 @@ enum Emit {
     Layout,
 }
 
-fn bad_usage(message: &str) -> ! {
-    clap::Error::raw(clap::error::ErrorKind::InvalidValue, format!("{message}\n")).exit()
-}
-
 pub fn compile(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
+    let mut misuse = |message: &str| Err(reporter.misuse(Diagnostic::error(message)));
     let stage = match (options.emit, options.after.as_deref()) {
-        (Some(Emit::Ptx | Emit::Layout), Some(_)) => bad_usage("--after goes with --emit ir"),
-        (Some(Emit::Ir), _) | (_, Some(_)) if options.line_info => bad_usage("--line-info goes with --emit ptx"),
+        (Some(Emit::Ptx | Emit::Layout), Some(_)) => return misuse("--after goes with --emit ir"),
+        (Some(Emit::Ir | Emit::Layout), _) | (_, Some(_)) if options.line_info => {
+            return misuse("--line-info goes with --emit ptx");
+        }
         (Some(Emit::Ir), None) => Some("simplify"),
         (_, stage) => stage,
     };
     let compiler = options.compiler.compiler(reporter)?;
-    if stage.is_some_and(|stage| !compiler.stages().contains(&stage)) {
-        bad_usage(&format!("the stages are {}", compiler.stages().join(", ")));
+    if let Some(stage) = stage.filter(|stage| !compiler.stages().contains(stage)) {
+        let help = format!("the stages are {}", compiler.stages().join(", "));
+        return Err(reporter.misuse(Diagnostic::error(format!("there is no stage `{stage}`")).with_help(help)));
     }
-    let source = files::read_source(&options.file)?;
+    let source = options.compiler.read(&options.file)?;
     if let Some(Emit::Layout) = options.emit {
         let kernels = compiler.compile(&source)?.kernels().map_err(|error| error.to_string())?;
         let text: String = kernels.iter().map(layout).collect();
@@ -67,8 +67,11 @@ pub fn compile(options: &Options, reporter: &mut Reporter) -> Result<(), Failure
     }
     let (kind, text) = match stage {
         Some(stage) => ("ir", compiler.ir_after(&source, stage)?),
-        None if options.line_info => ("ptx", compiler.with_line_info().compile(&source)?.text().to_owned()),
-        None => ("ptx", compiler.compile(&source)?.text().to_owned()),
+        None => {
+            let ptx = if options.line_info { compiler.with_line_info() } else { compiler }.compile(&source)?;
+            reporter.diagnose(ptx.warnings());
+            ("ptx", ptx.text().to_owned())
+        }
     };
     options.compiler.write_output(
         options.output.as_deref().unwrap_or("-".as_ref()),

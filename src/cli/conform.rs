@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use isleta::{Conformance, Experiment, TargetOp, Trial};
+use isleta::{Conformance, Experiment, Limits, TargetOp};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
@@ -26,30 +26,29 @@ pub struct Options {
 }
 
 pub fn conform(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
-    let CompilerOptions { arch, rules, .. } = &options.compiler;
-    let files = if options.files.is_empty() { &rules.rule_files } else { &options.files };
-    let is_named = |name: &str| files.iter().any(|file| file == Path::new(name) || file.as_os_str() == "-");
+    let (arch, rules) = (options.compiler.arch(), &options.compiler.rules);
+    let files = rules.subjects(&options.files)?;
     let loaded = rules.load(&options.files, reporter)?;
     if loaded.declare_terms() {
         return Err("a term language has no PTX operations".to_owned().into());
     }
     let mut ops = loaded.target_ops();
-    ops.retain(|op| files.is_empty() || op.user_file().is_some_and(is_named));
-    let experiments: Vec<_> = ops.par_iter().map(|op| op.experiment(*arch)).collect();
+    ops.retain(|op| files.is_empty() || op.user_file().is_some_and(|name| files::is_among(name, &files)));
+    if ops.is_empty() {
+        reporter.warn("these files declare no operation that `prints`");
+    }
+    let experiments: Vec<_> = ops.par_iter().map(|op| op.experiment(arch)).collect();
     if let Some(folder) = &options.export {
         export(folder, &ops, &experiments, rules.rule_files.iter().chain(&options.files))?;
     }
 
-    let (mut verdicts, mut failure) = (Vec::new(), None);
+    let (device, mut verdicts, mut failure) = (options.device.open(Limits::default())?, Vec::new(), None);
+    let judge = |experiment: &Experiment<'_>| experiment.judge(|trial| trial.run(&device));
     if options.device.gpu {
-        // Without this, each trial would make a context of its own.
-        let _context = options.device.open()?;
         // A fault leaves the GPU unusable. The verdicts up to there are still shown.
-        failure = experiments
-            .iter()
-            .find_map(|each| each.judge(Trial::run_on_gpu).map(|verdict| verdicts.push(verdict)).err());
+        failure = experiments.iter().find_map(|each| judge(each).map(|verdict| verdicts.push(verdict)).err());
     } else {
-        let outcomes = experiments.par_iter().with_max_len(1).map(|each| each.judge(Trial::simulate));
+        let outcomes = experiments.par_iter().with_max_len(1).map(judge);
         verdicts = outcomes.collect::<Result<_, _>>().map_err(|error| error.to_string())?;
     }
 

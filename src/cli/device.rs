@@ -1,8 +1,8 @@
 //! Where a command runs its kernels.
 
 use clap::Args;
-use isleta::Device;
 use isleta::cudarc::driver::sys::CUlimit;
+use isleta::{Device, Limits};
 
 use super::report::Failure;
 
@@ -17,9 +17,12 @@ pub struct DeviceOptions {
 }
 
 impl DeviceOptions {
-    /// The GPU's context, with its limits, lives as long as this does.
-    pub fn open(&self) -> Result<Device, Failure> {
-        let device = if self.gpu { Device::first_gpu().map_err(|error| error.to_string())? } else { Device::Simulator };
+    /// The `limits` are the simulator's.
+    pub fn open(&self, limits: Limits) -> Result<Device, Failure> {
+        if !self.gpu {
+            return Ok(Device::Simulator(limits));
+        }
+        let device = Device::first_gpu().map_err(|error| error.to_string())?;
         if let Device::Gpu(stream) = &device {
             let raised = stream.context().set_limit(CUlimit::CU_LIMIT_STACK_SIZE, self.stack);
             raised.map_err(|error| {
@@ -27,5 +30,47 @@ impl DeviceOptions {
             })?;
         }
         Ok(device)
+    }
+
+    /// The options that give the same again.
+    pub fn words(&self) -> Vec<String> {
+        if self.gpu { vec!["--gpu".into(), format!("--stack={}", self.stack)] } else { Vec::new() }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The simulator")]
+#[group(conflicts_with = "gpu")]
+pub struct SimulatorOptions {
+    /// Allow races on shared memory, loads of unwritten bytes, and changes to what ld.global.nc reads
+    #[arg(long)]
+    unchecked: bool,
+    /// The instructions that one thread may run
+    #[arg(long, value_name = "N", default_value_t = Limits::default().steps)]
+    max_steps: u64,
+    /// The threads of a launch
+    #[arg(long, value_name = "N", default_value_t = Limits::default().threads)]
+    max_threads: u64,
+    /// The calls that one thread may be inside at once
+    #[arg(long, value_name = "N", default_value_t = Limits::default().call_depth)]
+    max_call_depth: usize,
+    /// The bytes of variables and stacks
+    #[arg(long, value_name = "BYTES", default_value_t = Limits::default().memory)]
+    max_memory: usize,
+    /// The bytes that malloc may hand out, after which it gives 0
+    #[arg(long, value_name = "BYTES", default_value_t = Limits::default().heap)]
+    max_heap: usize,
+}
+
+impl SimulatorOptions {
+    pub fn limits(&self) -> Limits {
+        let mut limits = Limits::default();
+        limits.steps = self.max_steps;
+        limits.threads = self.max_threads;
+        limits.call_depth = self.max_call_depth;
+        limits.memory = self.max_memory;
+        limits.heap = self.max_heap;
+        limits.checks_hazards = !self.unchecked;
+        limits
     }
 }

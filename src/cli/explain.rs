@@ -9,7 +9,7 @@ use isleta::inspect::{Explanation, Instruction, PhaseGraph, Pressure, ValueHisto
 use serde_json::json;
 
 use super::report::{Failure, Reporter};
-use super::{CompilerOptions, files, terms};
+use super::{CompilerOptions, terms};
 
 #[derive(Args)]
 pub struct Options {
@@ -37,15 +37,15 @@ fn page_path(text: &str) -> Result<PathBuf, &'static str> {
 }
 
 pub fn explain(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
-    let rules = options.compiler.rules.load(&[], reporter)?;
+    let rules = options.compiler.load(reporter)?;
     if rules.declare_terms() {
-        if options.value.is_some() || options.pressure || options.html.is_some() {
-            return Err("terms have no values to follow, no registers and no page".to_owned().into());
+        if options.value.is_some() || options.steps || options.pressure || options.html.is_some() {
+            return Err("terms have no values to follow, no stages, no registers and no page".to_owned().into());
         }
-        return terms::explain(&rules, &options.file, reporter);
+        return terms::explain(&rules, options.compiler.rules.input, &options.file, reporter);
     }
     let compiler = options.compiler.compiler_of(rules);
-    let explanation = compiler.explain(&files::read_source(&options.file)?)?;
+    let explanation = compiler.explain(&options.compiler.read(&options.file)?)?;
     let value = options.value.as_deref().map(|name| find_value(&explanation, name)).transpose()?;
     if let Some(path) = &options.html {
         let page = explanation.html(value.map(|value| value.source_line));

@@ -8,6 +8,7 @@ use serde_json::json;
 use similar::TextDiff;
 
 use super::files;
+use super::limits::InputLimits;
 use super::report::{Failure, Reporter};
 
 #[derive(Args)]
@@ -18,13 +19,15 @@ pub struct Options {
     /// Write nothing; show what would change, and fail if anything would
     #[arg(long)]
     check: bool,
+    #[command(flatten)]
+    limits: InputLimits,
 }
 
 /// A file that cannot be formatted does not keep the others from it.
 pub fn format(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
     let (mut changed, mut errors) = (Vec::new(), Vec::new());
     for path in files::find_rule_files(&options.paths)? {
-        match format_file(&path, options.check, reporter) {
+        match format_file(&path, options, reporter) {
             Ok(name) => changed.extend(name),
             Err(Failure(diagnostics)) => errors.extend(diagnostics),
         }
@@ -34,10 +37,10 @@ pub fn format(options: &Options, reporter: &mut Reporter) -> Result<(), Failure>
 }
 
 /// Gives the file's name if its layout was not right.
-fn format_file(path: &Path, only_checks: bool, reporter: &mut Reporter) -> Result<Option<String>, Failure> {
-    let (name, old) = files::read_text(path)?;
-    let new = isleta_dsl::format(&name, &old).map_err(Failure)?;
-    if only_checks {
+fn format_file(path: &Path, options: &Options, reporter: &mut Reporter) -> Result<Option<String>, Failure> {
+    let (name, old) = files::read_text(path, options.limits.max_file_size.into())?;
+    let new = isleta_dsl::format(&name, &old, options.limits.max_nesting()).map_err(Failure)?;
+    if options.check {
         reporter
             .result(|| TextDiff::from_lines(&old, &new).unified_diff().header(&name, &name).to_string(), || json!({}));
     } else if path.as_os_str() == "-" {

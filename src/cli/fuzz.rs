@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use indicatif::ProgressBar;
-use isleta::{Agreement, Compiler, Device, Finding, Fuzzer};
+use isleta::{Agreement, Compiler, Device, Finding, Fuzzer, Limits};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
@@ -49,12 +49,12 @@ fn with_fuzzer<T>(compiler: &Compiler, device: &Device, mismatches: usize, work:
 
 pub fn fuzz(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
     let mut rules = options.compiler.compiling_rules(reporter)?;
-    let device = options.device.open()?;
+    let device = options.device.open(Limits::default())?;
     let (progress, mut findings) = (ProgressBar::new(options.programs), Vec::new());
     let (mut tried, mut skipped, mut can_go_on) = (0, 0, true);
     let mut applied = BTreeSet::new();
     while tried < options.programs && can_go_on {
-        let (compiler, found) = (Compiler::with_rules(rules.clone()).for_arch(options.compiler.arch), findings.len());
+        let (compiler, found) = (options.compiler.compiler_of(rules.clone()), findings.len());
         let seeds: Vec<_> =
             (tried..options.programs).take(BATCH as usize).map(|index| options.seed.wrapping_add(index)).collect();
         let trial = |&seed: &u64| {
@@ -98,26 +98,21 @@ pub fn fuzz(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
 
 /// A word as a POSIX shell reads it, on one line.
 fn quoted(word: &str) -> String {
-    let is_plain = word.chars().all(|c| c.is_alphanumeric() || "_-./:".contains(c));
+    let is_plain = word.chars().all(|c| c.is_alphanumeric() || "_-./:=".contains(c));
     if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''").replace(['\n', '\r'], " ")) }
 }
 
 /// Writes the test and says what was found.
 fn report(options: &Options, seed: u64, finding: &Finding, reporter: &mut Reporter) -> Result<Value, Failure> {
     let [test, costs] = ["clif", "isle"].map(|extension| options.out.join(format!("seed-{seed}.{extension}")));
-    let (given, path) = (&options.compiler.rules, |path: &Path| quoted(&path.to_string_lossy()));
-    let mut replay = format!("isleta test {} --arch {}", path(&test), options.compiler.arch);
-    for file in given.rule_files.iter().chain((!finding.costs.is_empty()).then_some(&costs)) {
-        _ = write!(replay, " --rules {}", path(file));
-    }
-    given.cranelift.iter().for_each(|folder| _ = write!(replay, " --cranelift {}", path(folder)));
-    given.disable.iter().chain(&finding.disabled).for_each(|rule| _ = write!(replay, " --disable {}", quoted(rule)));
-    replay += if options.device.gpu { " --gpu" } else { "" };
-    replay += if given.no_builtins { " --no-builtins" } else { "" };
+    let mut words = [vec![test.display().to_string()], options.compiler.words(), options.device.words()].concat();
+    words.extend((!finding.costs.is_empty()).then(|| format!("--rules={}", costs.display())));
+    words.extend(finding.disabled.iter().map(|rule| format!("--disable={rule}")));
+    let replay = words.iter().fold("isleta test".to_owned(), |line, word| format!("{line} {}", quoted(word)));
 
     files::create_folder(&options.out)?;
     if !finding.costs.is_empty() {
-        files::check_apart(&costs, given.rule_files.iter().map(PathBuf::as_path))?;
+        files::check_apart(&costs, options.compiler.rules.subjects(&[])?.iter().map(PathBuf::as_path))?;
         files::write(&costs, finding.costs.as_bytes())?;
     }
     // The command follows a word of its own, so that no name in it can make the comment a claim.

@@ -23,6 +23,7 @@ use lsp_types::{CompletionOptions, OneOf, ServerCapabilities, TextDocumentSyncKi
 use serde_json::json;
 
 use super::RuleOptions;
+use super::limits::Stack;
 use server::Server;
 
 #[derive(Args)]
@@ -41,14 +42,14 @@ enum Event {
     Disconnected,
 }
 
-pub fn serve(options: &Options) -> ExitCode {
-    run(&options.rules).map(|()| ExitCode::SUCCESS).unwrap_or_else(|error| {
+pub fn serve(options: &Options, stack: Stack) -> ExitCode {
+    run(&options.rules, stack).map(|()| ExitCode::SUCCESS).unwrap_or_else(|error| {
         eprintln!("error: {error}");
         ExitCode::FAILURE
     })
 }
 
-fn run(options: &RuleOptions) -> Result<(), Box<dyn Error>> {
+fn run(options: &RuleOptions, stack: Stack) -> Result<(), Box<dyn Error>> {
     if options.rule_files.iter().any(|path| path.as_os_str() == "-") {
         return Err("`--rules -` cannot be read, since standard input carries the protocol".into());
     }
@@ -62,7 +63,7 @@ fn run(options: &RuleOptions) -> Result<(), Box<dyn Error>> {
 
     let (Connection { sender, receiver }, (events, inbox)) = (connection, mpsc::channel());
     let send = move |message| _ = sender.send(message);
-    let server = Server::new(options.clone(), Box::new(send), &events)?;
+    let server = Server::new(options.clone(), stack, Box::new(send), &events)?;
     thread::spawn(move || {
         receiver
             .into_iter()

@@ -5,9 +5,32 @@ use std::io;
 use isleta::array::{Array, Element, Kind};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
 
+const RECORDS: &str = "it holds records, not plain numbers";
+/// NumPy's own limit.
+const MAX_HEADER_BYTES: usize = 10_000;
+
+/// npyz allocates whatever length a header claims, and takes exponential time over nested brackets.
+fn screen_header(file: &[u8]) -> Result<(), String> {
+    let (length, rest) = match file.strip_prefix(b"\x93NUMPY") {
+        Some([1, _, a, b, rest @ ..]) => (u32::from_le_bytes([*a, *b, 0, 0]) as usize, rest),
+        Some([_, _, a, b, c, d, rest @ ..]) => (u32::from_le_bytes([*a, *b, *c, *d]) as usize, rest),
+        _ => return Ok(()),
+    };
+    let header = rest.get(..length).ok_or("it is not a .npy file (it ends within its header)")?;
+    let brackets = header.iter().filter(|byte| b"{([".contains(byte)).count();
+    if length > MAX_HEADER_BYTES {
+        Err(format!("its header is past the limit of {MAX_HEADER_BYTES} bytes"))
+    } else if brackets > 2 {
+        Err(RECORDS.into())
+    } else {
+        Ok(())
+    }
+}
+
 pub fn decode(mut file: &[u8]) -> Result<Array, String> {
+    screen_header(file)?;
     let header = NpyHeader::from_reader(&mut file).map_err(|error| format!("it is not a .npy file ({error})"))?;
-    let DType::Plain(ty) = header.dtype() else { return Err("it holds records, not plain numbers".into()) };
+    let DType::Plain(ty) = header.dtype() else { return Err(RECORDS.into()) };
     let kind = match ty.type_char() {
         TypeChar::Int => Some(Kind::Signed),
         TypeChar::Uint | TypeChar::Bool => Some(Kind::Unsigned),

@@ -37,12 +37,18 @@ pub struct CoverageOptions {
 }
 
 pub fn why_not(options: &WhyNotOptions, reporter: &mut Reporter) -> Result<(), Failure> {
-    let rules = options.input.compiler.rules.load(&[], reporter)?;
+    let rules = options.input.compiler.load(reporter)?;
     if rules.declare_terms() {
-        return terms::why_not(&rules, &options.rule, &options.input.file, reporter);
+        return terms::why_not(
+            &rules,
+            &options.rule,
+            options.input.compiler.rules.input,
+            &options.input.file,
+            reporter,
+        );
     }
     let compiler = options.input.compiler.compiler_of(rules);
-    let source = files::read_source(&options.input.file)?;
+    let source = options.input.compiler.read(&options.input.file)?;
     let found = compiler.why_not(&options.rule, &source)?;
     let text = || {
         let misses = found.misses.iter().map(|miss| {
@@ -56,12 +62,12 @@ pub fn why_not(options: &WhyNotOptions, reporter: &mut Reporter) -> Result<(), F
 }
 
 pub fn profile(options: &FileOptions, reporter: &mut Reporter) -> Result<(), Failure> {
-    let rules = options.compiler.rules.load(&[], reporter)?;
+    let rules = options.compiler.load(reporter)?;
     if rules.declare_terms() {
-        return terms::profile(&rules, &options.file, reporter);
+        return terms::profile(&rules, options.compiler.rules.input, &options.file, reporter);
     }
     let compiler = options.compiler.compiler_of(rules);
-    let source = files::read_source(&options.file)?;
+    let source = options.compiler.read(&options.file)?;
     let profile = compiler.profile(&source)?;
     reporter.result(|| profile_text(&profile, source.name()), || json!(profile));
     profile.error.map_or(Ok(()), |error| Err(error.into()))
@@ -95,7 +101,9 @@ pub fn coverage(options: &CoverageOptions, reporter: &mut Reporter) -> Result<()
     let (mut coverage, mut faults) = (Coverage::new(&compiler), Vec::new());
     if !options.paths.is_empty() {
         for path in files::find_programs(&options.paths)? {
-            if let Err(Failure(diagnostics)) = files::read_source(&path).and_then(|source| Ok(coverage.add(&source)?)) {
+            if let Err(Failure(diagnostics)) =
+                options.compiler.read(&path).and_then(|source| Ok(coverage.add(&source)?))
+            {
                 faults.extend(diagnostics);
             }
         }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use isleta::{Diagnostic, Severity};
 use serde_json::{Map, Value, json};
 
-/// Why a command exits with status 1. It is empty if the results already say so.
+/// Why a command fails. It is empty if the results already say so.
 pub struct Failure(pub Vec<Diagnostic>);
 
 impl From<isleta::Error> for Failure {
@@ -38,11 +38,17 @@ pub struct Reporter {
     fields: Option<Map<String, Value>>,
     diagnostics: Vec<Value>,
     output_error: Option<io::Error>,
+    failure_status: ExitCode,
 }
 
 impl Reporter {
     pub fn new(is_json: bool) -> Self {
-        Self { fields: is_json.then(Map::new), diagnostics: Vec::new(), output_error: None }
+        Self {
+            fields: is_json.then(Map::new),
+            diagnostics: Vec::new(),
+            output_error: None,
+            failure_status: ExitCode::FAILURE,
+        }
     }
 
     pub fn diagnose(&mut self, diagnostics: &[Diagnostic]) {
@@ -52,6 +58,23 @@ impl Reporter {
                 None => _ = writeln!(io::stderr(), "{diagnostic}\n"),
             }
         }
+    }
+
+    pub fn warn(&mut self, message: impl Into<String>) {
+        self.diagnose(&[Diagnostic::warning(message)]);
+    }
+
+    /// Warns of each of these options, which the kind of input has made pointless.
+    pub fn warn_of_idle(&mut self, words: Vec<String>, input: &str) {
+        let mut names: Vec<_> = words.iter().filter_map(|word| word.split('=').next()).collect();
+        names.dedup();
+        names.into_iter().for_each(|name| self.warn(format!("`{name}` has no effect on {input}")));
+    }
+
+    /// A failure for bad usage that clap cannot see.
+    pub fn misuse(&mut self, error: Diagnostic) -> Failure {
+        self.failure_status = ExitCode::from(2);
+        error.into()
     }
 
     /// Prints text, or else adds the fields of a JSON object to the report.
@@ -83,7 +106,7 @@ impl Reporter {
         if let Some(error) = &self.output_error {
             _ = writeln!(io::stderr(), "error: cannot write to standard output: {error}");
         }
-        if outcome.is_ok() && self.output_error.is_none() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+        if outcome.is_ok() && self.output_error.is_none() { ExitCode::SUCCESS } else { self.failure_status }
     }
 }
 

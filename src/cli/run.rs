@@ -1,15 +1,14 @@
 //! `isleta run`
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use isleta::array::Array;
-use isleta::{
-    Diagnostic, Fault, FaultKind, Kernel, Launch, LaunchError, Limits, Parameter, Ptx, RunError, Source, Trap,
-};
+use isleta::{Diagnostic, FaultKind, Kernel, Launch, LaunchError, Parameter, Ptx, RunError, Source, Trap};
 use serde_json::{Value, json};
 
-use super::device::DeviceOptions;
+use super::device::{DeviceOptions, SimulatorOptions};
 use super::report::{Failure, Reporter};
 use super::{CompilerOptions, files, npy};
 
@@ -34,48 +33,22 @@ pub struct Options {
     out: Option<PathBuf>,
     #[command(flatten)]
     device: DeviceOptions,
-    /// Allow races on shared memory, loads of unwritten bytes, and changes to what ld.global.nc reads
-    #[arg(long, conflicts_with = "gpu")]
-    unchecked: bool,
     /// A number, a .npy file, or a buffer: 'f32[1,2,3]', 'f32[8]' for zeros, 'f32[8]:1.5' for a fill
-    #[arg(value_name = "ARG", allow_negative_numbers = true)]
+    #[arg(value_name = "ARG")]
     arguments: Vec<String>,
     #[command(flatten)]
-    limits: LimitOptions,
+    simulator: SimulatorOptions,
     #[command(flatten)]
     compiler: CompilerOptions,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Limits of the simulator")]
-struct LimitOptions {
-    /// The instructions that one thread may run
-    #[arg(long, value_name = "N", default_value_t = Limits::default().steps)]
-    max_steps: u64,
-    /// The threads of the launch
-    #[arg(long, value_name = "N", default_value_t = Limits::default().threads)]
-    max_threads: u64,
-    /// The calls that one thread may be inside at once
-    #[arg(long, value_name = "N", default_value_t = Limits::default().call_depth)]
-    max_call_depth: usize,
-    /// The bytes of variables and stacks
-    #[arg(long, value_name = "BYTES", default_value_t = Limits::default().memory)]
-    max_memory: usize,
-    /// The bytes that malloc may hand out, after which it gives 0
-    #[arg(long, value_name = "BYTES", default_value_t = Limits::default().heap)]
-    max_heap: usize,
-}
-
-/// The option that raises the limit behind an error.
-fn raising_option(error: &RunError) -> Option<&'static str> {
-    let RunError::Launch(error) = error else { return None };
-    match error {
-        LaunchError::ThreadLimit { .. } => Some("--max-threads"),
-        LaunchError::Fault(Fault { kind: FaultKind::StepLimit { .. }, .. }) => Some("--max-steps"),
-        LaunchError::Fault(Fault { kind: FaultKind::CallDepth { .. }, .. }) => Some("--max-call-depth"),
-        LaunchError::Fault(Fault { kind: FaultKind::MemoryLimit { .. }, .. }) => Some("--max-memory"),
-        _ => None,
-    }
+/// clap takes `-1e-3`, `-.5` or `-inf` for options. With a space in front they are values.
+pub fn protect_negative_number(word: OsString) -> OsString {
+    let is_number = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit()) || rest.parse::<f64>().is_ok();
+    word.to_str()
+        .filter(|text| text.strip_prefix('-').is_some_and(is_number))
+        .map(|text| format!(" {text}").into())
+        .unwrap_or(word)
 }
 
 fn dimensions(text: &str) -> Result<[u32; 3], String> {
@@ -89,11 +62,15 @@ fn dimensions(text: &str) -> Result<[u32; 3], String> {
 }
 
 pub fn run(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
-    let source = files::read_source(&options.file)?;
+    let source = options.compiler.read(&options.file)?;
     let is_ptx = source.text().lines().any(|line| line.trim_start().starts_with(".version"))
         || options.file.extension().is_some_and(|extension| extension == "ptx");
+    if is_ptx {
+        reporter.warn_of_idle(options.compiler.words(), "PTX");
+    }
     let ptx =
         if is_ptx { Ptx::from_text(source.text()) } else { options.compiler.compiler(reporter)?.compile(&source)? };
+    reporter.diagnose(ptx.warnings());
     let explain = |error| explain(&error, &source, &ptx, is_ptx);
     let kernel = match &options.kernel {
         Some(name) => ptx.kernel(name.trim_start_matches('%')).map_err(explain)?,
@@ -109,6 +86,7 @@ pub fn run(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
         .into());
     }
     let arrays = options.arguments.iter().zip(&kernel.params).enumerate().map(|(index, (text, &parameter))| {
+        let text = text.strip_prefix(" -").map_or(&text[..], |_| &text[1..]);
         read_argument(text, parameter, is_ptx).map_err(|reason| format!("argument {index} (`{text}`): {reason}"))
     });
     let mut arrays = arrays.collect::<Result<Vec<_>, _>>()?;
@@ -119,19 +97,8 @@ pub fn run(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
 
     let mut arguments: Vec<_> = arrays.iter_mut().map(Array::lend).collect();
     let launch = Launch::new(options.grid, options.block).with_shared_bytes(options.shared);
-    let LimitOptions {
-        max_steps: steps,
-        max_threads: threads,
-        max_call_depth: call_depth,
-        max_memory: memory,
-        max_heap: heap,
-    } = options.limits;
-    let limits = Limits { steps, threads, call_depth, memory, heap, checks_hazards: !options.unchecked };
-    let (mut output, _context) = (Vec::new(), options.device.open()?);
-    let ended = match options.device.gpu {
-        true => ptx.run_on_gpu(&kernel.name, &launch, &mut arguments),
-        false => ptx.simulate_within(&limits, &kernel.name, &launch, &mut arguments, &mut output),
-    };
+    let (mut output, device) = (Vec::new(), options.device.open(options.simulator.limits())?);
+    let ended = ptx.run_capturing(&device, &kernel.name, &launch, &mut arguments, &mut output);
     if !output.is_empty() {
         let output = String::from_utf8_lossy(&output);
         reporter.result(|| output.to_string(), || json!({ "printed": output }));
@@ -171,9 +138,10 @@ fn only_kernel(kernels: Vec<Kernel>) -> Result<Kernel, Diagnostic> {
 
 /// Other compilers declare floats as plain bits, so in their PTX a float may go to any parameter.
 fn read_argument(text: &str, parameter: Parameter, is_ptx: bool) -> Result<Array, String> {
-    let array = match Path::new(text).extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy")) {
-        true => npy::decode(&std::fs::read(text).map_err(|error| error.to_string())?)?,
-        false => Array::parse(text, parameter)?,
+    let array = match Path::new(text).extension().and_then(|it| it.to_str()).map(str::to_ascii_lowercase).as_deref() {
+        Some("npy") => npy::decode(&std::fs::read(text).map_err(|error| error.to_string())?)?,
+        Some("npz") => return Err("it is an archive of arrays; save one of them with `numpy.save`".into()),
+        _ => Array::parse(text, parameter)?,
     };
     array.suit(parameter, is_ptx)
 }
@@ -196,8 +164,7 @@ fn print_buffers(arrays: &[Array], reporter: &mut Reporter) {
 fn explain(error: &RunError, source: &Source, ptx: &Ptx, is_ptx: bool) -> Diagnostic {
     let compiled = Source::new(format!("PTX of {}", source.name()), ptx.text());
     let ptx = if is_ptx { source } else { &compiled };
-    let mut diagnostic = Diagnostic::error(error.to_string());
-    diagnostic.help = raising_option(error).map(|option| format!("`{option}` raises the limit"));
+    let diagnostic = Diagnostic::error(error.to_string());
     match error {
         RunError::Unreadable { line, message } => Diagnostic::error(message).at(ptx.locate_line(*line)),
         RunError::Launch(LaunchError::Fault(fault)) => {

@@ -8,6 +8,7 @@ use isleta::terms::{Link, Rewriter, Rewritten, Saturation, Term};
 use isleta::{Diagnostic, Rules};
 use serde_json::json;
 
+use super::limits::InputLimits;
 use super::report::{Failure, Reporter};
 use super::{RuleOptions, files};
 
@@ -32,16 +33,16 @@ pub struct Options {
     rules: RuleOptions,
 }
 
-fn read_file(rewriter: &Rewriter, path: &Path) -> Result<Vec<Term>, Failure> {
-    let terms: Vec<_> = rewriter.read(&files::read_source(path)?)?.into_iter().map(|(_, term)| term).collect();
+fn read_file(rewriter: &Rewriter, limits: InputLimits, path: &Path) -> Result<Vec<Term>, Failure> {
+    let terms: Vec<_> = rewriter.read(&limits.read(path)?)?.into_iter().map(|(_, term)| term).collect();
     if terms.is_empty() { Err(files::cannot("read", path, "it has no term")) } else { Ok(terms) }
 }
 
 /// Where a command takes a file, a term in parentheses will do.
-fn read_input(rewriter: &Rewriter, input: &Path) -> Result<Vec<Term>, Failure> {
+fn read_input(rewriter: &Rewriter, limits: InputLimits, input: &Path) -> Result<Vec<Term>, Failure> {
     match input.to_str().filter(|text| text.trim_start().starts_with('(') && !input.exists()) {
         Some(text) => Ok(vec![rewriter.parse(text)?]),
-        None => read_file(rewriter, input),
+        None => read_file(rewriter, limits, input),
     }
 }
 
@@ -76,8 +77,11 @@ pub fn rewrite(options: &Options, reporter: &mut Reporter) -> Result<(), Failure
     let rewriter = options.max_rounds.into_iter().fold(rewriter, Rewriter::with_max_rounds);
     let rewriter = options.max_nodes.into_iter().fold(rewriter, Rewriter::with_max_nodes);
     let show = |term: &Term| Ok(if options.spell { rewriter.spell(term)? } else { term.to_string() });
-    let terms =
-        if options.term == "-" { read_file(&rewriter, "-".as_ref())? } else { vec![rewriter.parse(&options.term)?] };
+    let terms = if options.term == "-" {
+        read_file(&rewriter, options.rules.input, "-".as_ref())?
+    } else {
+        vec![rewriter.parse(&options.term)?]
+    };
     if let Some(other) = &options.equal {
         let [term] = &terms[..] else { return Err("`--equal` compares one term with another".to_owned().into()) };
         let comparison = rewriter.compare(term, &rewriter.parse(other)?)?;
@@ -106,20 +110,23 @@ pub fn rewrite(options: &Options, reporter: &mut Reporter) -> Result<(), Failure
 /// Reports on each term of the input, with an empty line between them.
 fn for_each_term(
     rules: &Rules,
+    limits: InputLimits,
     input: &Path,
     reporter: &mut Reporter,
     report: impl Fn(&Rewriter, &Term) -> Result<(String, serde_json::Value), Failure>,
 ) -> Result<(), Failure> {
     let rewriter = rules.rewriter()?;
-    let reports =
-        read_input(&rewriter, input)?.iter().map(|term| report(&rewriter, term)).collect::<Result<Vec<_>, _>>()?;
+    let reports = read_input(&rewriter, limits, input)?
+        .iter()
+        .map(|term| report(&rewriter, term))
+        .collect::<Result<Vec<_>, _>>()?;
     let (texts, objects): (Vec<_>, Vec<_>) = reports.into_iter().unzip();
     reporter.result(|| texts.join("\n"), || json!({ "results": objects }));
     Ok(())
 }
 
-pub fn explain(rules: &Rules, input: &Path, reporter: &mut Reporter) -> Result<(), Failure> {
-    for_each_term(rules, input, reporter, |rewriter, term| {
+pub fn explain(rules: &Rules, limits: InputLimits, input: &Path, reporter: &mut Reporter) -> Result<(), Failure> {
+    for_each_term(rules, limits, input, reporter, |rewriter, term| {
         let (rewritten, chain) = rewriter.explain(term)?;
         let mut out = chain_text(term, &chain, |term| Ok(term.to_string()))? + &format!("cost {}\n", rewritten.cost);
         rewritten.runner_up.iter().for_each(|(term, cost)| _ = writeln!(out, "runner-up: {term}, cost {cost}"));
@@ -133,8 +140,14 @@ pub fn explain(rules: &Rules, input: &Path, reporter: &mut Reporter) -> Result<(
     })
 }
 
-pub fn why_not(rules: &Rules, rule: &str, input: &Path, reporter: &mut Reporter) -> Result<(), Failure> {
-    for_each_term(rules, input, reporter, |rewriter, term| {
+pub fn why_not(
+    rules: &Rules,
+    rule: &str,
+    limits: InputLimits,
+    input: &Path,
+    reporter: &mut Reporter,
+) -> Result<(), Failure> {
+    for_each_term(rules, limits, input, reporter, |rewriter, term| {
         let (misses, mut out) = (rewriter.why_not(rule, term)?, String::new());
         for miss in &misses {
             let copy = if miss.rule.name == rule { String::new() } else { format!("{}: ", miss.rule.name) };
@@ -145,8 +158,8 @@ pub fn why_not(rules: &Rules, rule: &str, input: &Path, reporter: &mut Reporter)
     })
 }
 
-pub fn profile(rules: &Rules, input: &Path, reporter: &mut Reporter) -> Result<(), Failure> {
-    for_each_term(rules, input, reporter, |rewriter, term| {
+pub fn profile(rules: &Rules, limits: InputLimits, input: &Path, reporter: &mut Reporter) -> Result<(), Failure> {
+    for_each_term(rules, limits, input, reporter, |rewriter, term| {
         let (Rewritten { usage, saturations, .. }, mut out) =
             (rewriter.rewrite(term)?, "matched  applied    nodes  rule\n".to_owned());
         usage.iter().for_each(|row| {

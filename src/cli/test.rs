@@ -9,7 +9,7 @@ use clap::Args;
 use isleta::{Argument, Check, Outcome, Replay};
 use serde_json::{Value, json};
 
-use super::device::DeviceOptions;
+use super::device::{DeviceOptions, SimulatorOptions};
 use super::report::{Failure, Reporter};
 use super::{CompilerOptions, files};
 
@@ -27,21 +27,23 @@ pub struct Options {
     #[arg(long)]
     bless: bool,
     #[command(flatten)]
+    simulator: SimulatorOptions,
+    #[command(flatten)]
     compiler: CompilerOptions,
 }
 
 pub fn test(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
-    let rules = options.compiler.rules.load(&[], reporter)?;
+    let rules = options.compiler.load(reporter)?;
     let paths =
         if rules.declare_terms() { files::find_terms(&options.paths) } else { files::find_programs(&options.paths) }?;
     let compiler = options.compiler.compiler_of(rules);
-    let device = options.device.open()?;
+    let device = options.device.open(options.simulator.limits())?;
     options.keep_ptx.iter().try_for_each(|folder| files::create_folder(folder))?;
 
     let (mut passed, mut failed, mut skipped) = (0, 0, 0);
     let (mut entries, mut launches, mut applied_rules) = (Vec::new(), Vec::new(), BTreeSet::new());
     for (index, path) in paths.iter().enumerate() {
-        let mut report = match files::read_source(path).and_then(|source| Ok(compiler.test_on(&source, &device)?)) {
+        let mut report = match options.compiler.read(path).and_then(|source| Ok(compiler.test_on(&source, &device)?)) {
             Ok(report) => report,
             Err(Failure(diagnostics)) => {
                 reporter.diagnose(&diagnostics);
@@ -84,6 +86,9 @@ pub fn test(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
         }
         applied_rules.extend(report.applied_rules);
         reporter.result(|| text, || json!({}));
+    }
+    if passed + failed + skipped == 0 {
+        reporter.warn("these files make no claim");
     }
     if let Some(folder) = &options.keep_ptx {
         let file = folder.join("launches.json");

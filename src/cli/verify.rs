@@ -18,7 +18,7 @@ const MAX_NAME_LETTERS: usize = 200;
 
 #[derive(Args)]
 pub struct Options {
-    /// The files whose rules are verified [default: those of --rules, or else of --cranelift, or else the built-in rules]
+    /// The files or folders whose rules are verified [default: those of --rules, or else of --cranelift, or else the built-in rules]
     #[arg(value_name = "FILE.isle")]
     files: Vec<PathBuf>,
     /// The seconds that the solver may spend on one question
@@ -48,14 +48,15 @@ pub fn cache_folder() -> Option<PathBuf> {
 
 pub fn verify(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
     let rules = options.rules.load(&options.files, reporter)?;
-    let files = if options.files.is_empty() { &options.rules.rule_files } else { &options.files };
-    let is_in_files =
-        |rule: &PhaseRule<'_>| files.iter().any(|file| file == Path::new(rule.file()) || file.as_os_str() == "-");
+    let files = options.rules.subjects(&options.files)?;
     let is_wanted = |rule: &PhaseRule<'_>| match files.is_empty() {
         true => options.rules.cranelift.is_none() || !rule.is_builtin(),
-        false => !rule.is_builtin() && is_in_files(rule),
+        false => !rule.is_builtin() && files::is_among(rule.file(), &files),
     };
-    let wanted = rules.phase_rules().into_iter().filter(is_wanted);
+    let mut wanted = rules.phase_rules().into_iter().filter(is_wanted).peekable();
+    if wanted.peek().is_none() {
+        reporter.warn("there is no rule of a phase to verify");
+    }
     let wanted: Vec<_> = wanted.skip(options.shard.0 - 1).step_by(options.shard.1).collect();
 
     let mut solver = Solver::find(Duration::from_secs(options.timeout.into()));
@@ -75,7 +76,7 @@ pub fn verify(options: &Options, reporter: &mut Reporter) -> Result<(), Failure>
     reporter
         .result(|| results().map(to_line).collect(), || json!({ "rules": results().map(to_json).collect::<Vec<_>>() }));
     if let Some(folder) = &options.save {
-        save(folder, results(), reporter)?;
+        save(folder, results(), &[files, options.rules.subjects(&[])?].concat(), reporter)?;
     }
     let is_sound = |verdict| matches!(verdict, &Verdict::Proved | &Verdict::Tested(_));
     if verdicts.iter().all(is_sound) { Ok(()) } else { Err(Failure(Vec::new())) }
@@ -84,6 +85,7 @@ pub fn verify(options: &Options, reporter: &mut Reporter) -> Result<(), Failure>
 fn save<'a>(
     folder: &Path,
     results: impl Iterator<Item = (&'a PhaseRule<'a>, &'a Verdict)>,
+    inputs: &[PathBuf],
     reporter: &mut Reporter,
 ) -> Result<(), Failure> {
     let mut taken = HashSet::new();
@@ -92,6 +94,7 @@ fn save<'a>(
         let warning = match rule.regression_test(found) {
             Ok(test) => {
                 let path = folder.join(file_name(rule.name(), &mut taken));
+                files::check_apart(&path, inputs.iter().map(PathBuf::as_path))?;
                 files::create_folder(folder)?;
                 files::write(&path, test.text.as_bytes())?;
                 test.caveat.map(|caveat| format!("{} is saved, but {caveat}", path.display()))

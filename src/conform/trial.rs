@@ -8,6 +8,7 @@ use isleta_ptx::{Argument, Launch};
 use super::kernel::{FIELD_BYTES, Kernel};
 use super::plan::value_types;
 use super::predict::{CELL_BYTES, Known, is_nan, little_endian};
+use crate::device::Device;
 use crate::ptx::{Ptx, RunError};
 
 /// Fills the unused bits of a narrow operand's register, and a result's field beforehand.
@@ -69,19 +70,10 @@ impl Trial {
         Self { ptx, kernel: name, launch, input, traps: kernel.row(0, 0).traps, expected, specified, nans }
     }
 
-    /// Runs it on the simulator, and gives the buffer.
-    pub fn simulate(&self) -> Result<Vec<u8>, RunError> {
-        self.run(Ptx::simulate)
-    }
-
-    /// Runs it on the first GPU, and gives the buffer.
-    pub fn run_on_gpu(&self) -> Result<Vec<u8>, RunError> {
-        self.run(Ptx::run_on_gpu)
-    }
-
-    fn run(&self, run: fn(&Ptx, &str, &Launch, &mut [Argument]) -> Result<(), RunError>) -> Result<Vec<u8>, RunError> {
+    /// Runs it, and gives the buffer.
+    pub fn run(&self, device: &Device) -> Result<Vec<u8>, RunError> {
         let mut arguments = [Argument::Buffer(self.input.clone())];
-        run(&self.ptx, &self.kernel, &self.launch, &mut arguments)?;
+        self.ptx.run(device, &self.kernel, &self.launch, &mut arguments)?;
         let [buffer] = arguments;
         Ok(buffer.into_bytes())
     }

@@ -4,8 +4,8 @@ use isleta_dsl::{Arithmetic, Expr, GraphPrimitive, ImmediateKind, Op, OperandKin
 use isleta_dsl::{Source, Step, Type, Word};
 use isleta_engine::{Attempt, PhaseTrace, ir};
 
+use super::Reason;
 use super::terms::Traced;
-use super::why_not::Reason;
 
 pub(super) struct Match<'a> {
     pub traced: &'a Traced<'a>,

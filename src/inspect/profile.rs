@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use isleta_dsl::Source;
-use isleta_engine::{Resource, Trace};
+use isleta_engine::Trace;
 use serde::Serialize;
 
 use super::RuleName;
@@ -60,7 +60,7 @@ pub struct Exhaustion {
     pub phase: String,
     /// The instruction's line.
     pub source_line: u32,
-    /// `nodes`, `steps` or `depth`.
+    /// `nodes`, `steps`, `depth` or `recursion`.
     pub budget: &'static str,
     /// The rule that used it up.
     pub rule: Option<RuleName>,
@@ -98,11 +98,7 @@ impl Compiler {
         let exhaustions = trace.exhaustions.into_iter().map(|exhaustion| Exhaustion {
             phase: exhaustion.phase,
             source_line: exhaustion.line,
-            budget: match exhaustion.resource {
-                Resource::Nodes => "nodes",
-                Resource::Steps => "steps",
-                Resource::Depth => "depth",
-            },
+            budget: exhaustion.resource.name(),
             rule: exhaustion.rule.map(|rule| RuleName::of(rules, rule)),
         });
         let error = outcome.err().map(|error| Error::locate([error], Some(source)));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use isleta_dsl::{RuleId, Source, Step};
 use isleta_engine::{Attempt, Progress, Refusal, RewriteKind, Trace};
+use isleta_terms::Reason;
 use serde::Serialize;
 
 use super::RuleName;
@@ -38,33 +39,6 @@ pub struct NearMiss {
     pub reason: Reason,
     /// The answer.
     pub answer: String,
-}
-
-/// The kinds of [`NearMiss`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Reason {
-    /// The pattern does not fit.
-    Shape,
-    /// A guard does not hold.
-    Guard,
-    /// It would match in another phase.
-    Phase,
-    /// Its result needs another architecture.
-    Architecture,
-    /// The budget ran out.
-    Budget,
-    /// It is turned off.
-    Disabled,
-    /// Another rule came first.
-    Preempted,
-    /// Its result could not be computed, or was in the graph already.
-    NoResult,
-    /// It fired, but its result lost or was not needed.
-    Lost,
-    /// It fired, and its result was kept.
-    Applied,
 }
 
 impl Compiler {

@@ -27,6 +27,7 @@ pub(crate) struct Subject {
     pub text: String,
     pub applied: BTreeSet<RuleId>,
     program: sim::Program,
+    limits: Limits,
     on_gpu: Option<RefCell<cuda::Module>>,
     /// The types of its results, or why it cannot be called.
     results: Result<Vec<cranelift_codegen::ir::Type>, String>,
@@ -68,6 +69,7 @@ impl Subject {
             text,
             applied: trace.applied().collect(),
             program,
+            limits: Limits::default(),
             on_gpu: None,
             results,
             is_kernel,
@@ -78,7 +80,10 @@ impl Subject {
 
     /// The same function, whose claims are checked on this device.
     pub fn on(self, device: &Device) -> Result<Self, Outcome> {
-        let Device::Gpu(stream) = device else { return Ok(self) };
+        let stream = match device {
+            &Device::Simulator(limits) => return Ok(Self { limits, ..self }),
+            Device::Gpu(stream) => stream,
+        };
         // The driver would refuse a call to an external function, and the claims say why they are skipped.
         if !self.is_kernel && self.results.is_err() {
             return Ok(self);
@@ -122,7 +127,7 @@ impl Subject {
                     .launch(kernel, launch, arguments)?)
             }
             Some(module) => Ok(module.borrow_mut().launch(kernel, launch, arguments)?),
-            None => Ok(self.program.launch(&kernel.name, launch, arguments, &Limits::default())?),
+            None => Ok(self.program.launch(&kernel.name, launch, arguments, &self.limits)?),
         }
     }
 

@@ -12,7 +12,9 @@ use crate::host::Answers;
 use crate::index::Index;
 
 /// How deep expressions, steps and helpers may nest in all, which bounds the stack.
-const MAX_DEPTH: usize = 1500;
+pub(crate) fn max_recursion(rules: &RuleSet) -> u32 {
+    rules.max_recursion.max(1500)
+}
 
 /// Why nothing more can be computed, as opposed to a mere failure of one rule.
 pub(crate) enum Halt {
@@ -36,7 +38,7 @@ pub(crate) struct Evaluator<'a> {
     variants: IndexSet<(u32, Vec<u32>), FxBuildHasher>,
     /// The helpers that are running, with their arguments.
     calls: Vec<(HelperId, Vec<u32>)>,
-    depth: usize,
+    depth: u32,
 }
 
 impl<'a> Evaluator<'a> {
@@ -146,7 +148,7 @@ impl<'a> Evaluator<'a> {
     /// A class can contain itself, so a call fails if it comes round to itself.
     fn call(&mut self, id: HelperId, arguments: Vec<u32>) -> Option<u32> {
         self.spend_step()?;
-        if self.depth > MAX_DEPTH {
+        if self.depth > max_recursion(self.rules) {
             return self.stop(Halt::Depth(id));
         }
         if self.calls.iter().any(|call| call.0 == id && call.1 == arguments) {

@@ -156,26 +156,28 @@ pub struct Miss {
     pub answer: String,
 }
 
-/// The kinds of answer to [`Rewriter::why_not`](crate::Rewriter::why_not).
+/// The kinds of answer to why a rule did not fire.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Reason {
     /// The rule is turned off.
     Disabled,
-    /// The schedule does not run its phase.
+    /// Its phase does not run, or it would match in another.
     Phase,
+    /// Its result needs another architecture.
+    Architecture,
     /// A term differs from its pattern, or none has its outermost constructor.
     Shape,
     /// A guard does not hold.
     Guard,
-    /// Its result could not be computed.
+    /// Its result could not be computed, or was there already.
     NoResult,
     /// Another rule replaced the term first.
     Preempted,
-    /// A limit ended the saturation first.
+    /// A limit ended the rewriting first.
     Budget,
-    /// It fired, but a cheaper form won.
+    /// It fired, but a cheaper form won, or nothing needed its result.
     Lost,
     /// It fired, and its result is the cheapest form.
     Applied,

@@ -56,6 +56,13 @@ impl Rewriter {
         Self { max_nodes: Some(nodes), ..self }
     }
 
+    /// Lets helpers, their steps and their expressions nest this deep in all, if that is more than the usual 1,500. The
+    /// thread needs up to 8 KiB of stack for each further level.
+    pub fn with_max_recursion(mut self, depth: u32) -> Self {
+        Arc::make_mut(&mut self.rules).max_recursion = depth;
+        self
+    }
+
     pub(crate) fn allowance(&self, own: Allowance) -> Allowance {
         Allowance { rounds: self.max_rounds.unwrap_or(own.rounds), nodes: self.max_nodes.unwrap_or(own.nodes), ..own }
     }

@@ -7,7 +7,7 @@ use isleta_dsl::language::{Allowance, Task};
 use isleta_dsl::{MatchTree, RuleId};
 
 use crate::error::Error;
-use crate::evaluate::{Evaluator, Halt};
+use crate::evaluate::{Evaluator, Halt, max_recursion};
 use crate::extract::Cheapest;
 use crate::graph::{Graph, Id};
 use crate::host::Answers;
@@ -172,10 +172,11 @@ impl Rewriter {
     pub(crate) fn end_of(&self, halt: Halt) -> Result<End, Error> {
         match halt {
             Halt::Steps => Ok(End::Steps),
-            Halt::Depth(helper) => Err(Error::new(
-                format!("the helper `{}` recurses too deep", self.rules.helper(helper).name),
-                "helpers, their steps and their expressions nest 1,500 deep in all",
-            )),
+            Halt::Depth(helper) => {
+                let (name, limit) = (&self.rules.helper(helper).name, max_recursion(&self.rules));
+                let help = "it may recurse without end; if not, `--max-recursion` raises the limit";
+                Err(Error::new(format!("the helper `{name}` recurses past the limit of {limit}"), help))
+            }
             Halt::Missing(name) => Err(Error::new(
                 format!("nothing provides the `extern` `{name}`"),
                 "a program adds it with `with_primitive` or `with_analysis`",

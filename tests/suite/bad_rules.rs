@@ -34,6 +34,8 @@ fn each_fault_is_named_at_its_place() {
         ("(op a () () i32 (prints \"x))", "(", "never closed"),
         ("stray", "stray", "expected a form"),
         ("(rule a (simplify (iconst_u _ 12z)) x)", "12z", "not a number"),
+        ("(rule a (simplify (ineg ty x)) (if (word ty)) x)", "a", "calls `word`, which has no constructor"),
+        ("(rule a (simplify (ineg ty x)) (if (let ((t Type (word ty))) t)) x)", "a", "calls `word`"),
         ("(rule a (simplify (ineg _ x)) y)", "y", "unknown variable"),
         ("(rule a (simplify (ineg $i32 x)) x)", "$i32", "unknown constant"),
         ("(rule a (simplify (ineg ty x)) ty)", "ty", "has type Type"),
@@ -111,4 +113,14 @@ fn extractors_that_double_a_pattern_are_refused_quickly() {
     let text =
         "(decl e0 (Value) Value) (extractor (e0 x) (ineg _ x))".to_owned() + &(1..40).map(level).collect::<String>();
     assert!(load(&text).unwrap_err().to_string().contains("expands too far"));
+}
+
+#[test]
+fn two_files_that_cost_one_operation_get_a_warning_whatever_their_folders() {
+    for later in ["b.isle", "./b.isle"] {
+        let files = [("a.isle", "(cost ptx.mad 10)"), (later, "(cost ptx.mad 1)")];
+        let rules = isleta::Rules::with_files(&files.map(|(name, text)| isleta::Source::new(name, text))).unwrap();
+        let [warning] = rules.warnings() else { panic!("{:?}", rules.warnings()) };
+        assert_eq!(warning.message, "a.isle also gives `ptx.mad` a cost, and this one wins");
+    }
 }

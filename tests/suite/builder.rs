@@ -20,7 +20,7 @@ fn with_kernel(mut module: ModuleBuilder, build: impl FnOnce(&mut Body<'_>, Valu
 fn run(module: &ModuleBuilder, words: &[u32]) -> Vec<u32> {
     let mut arguments = [Argument::Buffer(words.iter().flat_map(|word| word.to_le_bytes()).collect())];
     let ptx = compile(module).unwrap_or_else(|error| panic!("{error}"));
-    ptx.simulate("k", &Launch::SINGLE_THREAD, &mut arguments).unwrap();
+    ptx.run(&isleta::Device::simulator(), "k", &Launch::SINGLE_THREAD, &mut arguments).unwrap();
     arguments[0].bytes().chunks(4).map(|word| u32::from_le_bytes(word.try_into().unwrap())).collect()
 }
 

@@ -224,3 +224,88 @@ fn test_keeps_the_launch_behind_each_claim_that_holds() {
     assert_eq!(serde_json::from_str::<serde_json::Value>(&kept).unwrap(), json!({ "launches": [launch] }));
     assert!(folder.path().join("kept/0-a-0.ptx").is_file());
 }
+
+const SAXPY: &str = "--grid 1 --block 1 1";
+
+#[test]
+fn any_negative_number_is_an_argument() {
+    for (factor, product) in [("-1e-3", "-0.001"), ("-.5", "-0.5"), ("-inf", "-inf")] {
+        let out = succeeds(folder(&[]), &format!("run saxpy.clif {SAXPY} {factor} f32[1,] f32[1] --unchecked"));
+        assert!(out.ends_with(&format!("f32[1]: {product}\n")), "{out}");
+    }
+}
+
+#[test]
+fn what_has_no_effect_gets_a_warning() {
+    let folder = folder(&[("terms.isle", "(sort S) (term z () S) (phase p)"), ("none.isle", "")]);
+    succeeds(&folder, "compile saxpy.clif -o saxpy.ptx");
+    for (line, warning) in [
+        (&*format!("run saxpy.ptx {SAXPY} 1 f32[1] f32[1] --enable fma"), "`--enable` has no effect on PTX"),
+        ("profile (z) --rules terms.isle --arch sm_80", "`--arch` has no effect on terms"),
+        ("test saxpy.clif", "these files make no claim"),
+        ("verify none.isle", "no rule of a phase"),
+        ("conform none.isle", "no operation"),
+    ] {
+        let ran = isleta(&folder, line);
+        assert!(ran.status == 0 && ran.err.starts_with("warning") && ran.err.contains(warning), "{line}: {}", ran.err);
+    }
+    fails(&folder, "compile saxpy.clif --emit layout --line-info", 2, "goes with --emit ptx");
+    fails(&folder, "explain (z) --rules terms.isle --steps", 1, "no stages");
+    assert_eq!(
+        json(&folder, "compile saxpy.clif --after nope")["diagnostics"][0]["message"],
+        "there is no stage `nope`"
+    );
+}
+
+#[test]
+fn a_rule_file_counts_once_by_any_of_its_names() {
+    let folder = folder(&[]);
+    fs::create_dir(folder.path().join("mine")).unwrap();
+    fs::copy("examples/custom.isle", folder.path().join("mine/a.isle")).unwrap();
+    for line in ["verify mine", "verify mine/a.isle --rules ./mine/../mine/a.isle", "verify --rules mine"] {
+        assert_eq!(isleta(&folder, line).out.split_whitespace().nth(1), Some("add_by_parts"), "{line}");
+    }
+}
+
+#[test]
+fn the_header_of_an_npy_file_cannot_stall_its_reader() {
+    let nested = format!("{{'descr': {}{}}}", "[".repeat(40), "]".repeat(40));
+    let folder = folder(&[]);
+    for (bytes, reason) in [
+        ([b"\x93NUMPY\x01\x00", &[nested.len() as u8, 0][..], nested.as_bytes()].concat(), "records"),
+        (b"\x93NUMPY\x02\x00\xff\xff\xff\xff{".to_vec(), "ends within its header"),
+    ] {
+        fs::write(folder.path().join("a.npy"), bytes).unwrap();
+        fails(&folder, &format!("run saxpy.clif {SAXPY} 1 a.npy f32[1]"), 1, reason);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_output_replaces_neither_a_link_nor_standard_input() {
+    let folder = folder(&[]);
+    let path = |name| folder.path().join(name);
+    std::os::unix::fs::symlink("later.ptx", path("link")).unwrap();
+    succeeds(&folder, "compile saxpy.clif -o link");
+    assert!(path("link").is_symlink() && path("later.ptx").is_file());
+    let input = fs::File::open(path("saxpy.clif")).unwrap();
+    let ran = crate::shell::finish(crate::shell::command(&folder, "compile - -o saxpy.clif").stdin(input));
+    assert!(ran.status == 1 && ran.err.contains("it is also an input"), "{}", ran.err);
+}
+
+#[test]
+fn empty_brackets_are_an_empty_buffer() {
+    assert_eq!(
+        succeeds(folder(&[]), "run saxpy.clif --grid 1 --block 1 0 1 f32[] f32[]"),
+        "arg2 = f32[0]: \narg3 = f32[0]: \n"
+    );
+}
+
+#[test]
+fn a_search_skips_hidden_files_and_ignores_the_case_of_extensions() {
+    let test = "function %f() -> i8 {\nblock0:\nv0 = iconst.i8 1\nreturn v0\n}\n; run";
+    assert_eq!(
+        succeeds(folder(&[("A.CLIF", test), ("._A.clif", "junk")]), "test ."),
+        "1 passed, 0 failed, 0 skipped\n"
+    );
+}

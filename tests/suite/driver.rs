@@ -34,7 +34,7 @@ fn launch_through_cudarc() {
     executable.launch("k", &launch(1, 100_000), [(&mut on_device).into()]).unwrap();
     assert_eq!(stream.clone_dtoh(&on_device).unwrap(), [100_002]);
 
-    let ended = ptx.load(&Device::Simulator).unwrap().launch("k", &launch(1, 0), [(&on_device).into()]);
+    let ended = ptx.load(&Device::simulator()).unwrap().launch("k", &launch(1, 0), [(&on_device).into()]);
     assert!(matches!(ended, Err(RunError::Launch(LaunchError::ForeignBuffer { index: 0 }))), "{ended:?}");
 
     // The simulator would agree with neither of the first two.

@@ -67,3 +67,16 @@ block0(v0: i8, v1: f128, v2: f128, v3: i32x4, v4: f16):
     assert_eq!(Compiler::new().ir_after(&Source::new("a.ir", &written), "simplify").unwrap(), text);
     assert_eq!(Compiler::new().compile(&Source::new("a.ir", written)).unwrap_err().kind(), ErrorKind::Unsupported);
 }
+
+#[test]
+fn text_that_is_past_a_stage_does_not_go_back() {
+    let text = "function %f(i32) -> i32 {\nfn0 = %gpu_reduce_add_i32(i32) -> i32\nblock0(v0: i32):\nv1 = call fn0(v0)\nreturn v1\n}";
+    let lowered = Source::new("a.ir", Compiler::new().ir_after(&clif(text), "lower").unwrap());
+    let older = Compiler::new().for_arch("sm_75".parse().unwrap()).compile(&lowered).unwrap_err();
+    assert!(older.kind() == ErrorKind::Unsupported && older.to_string().contains("needs sm_80"), "{older}");
+    let earlier = Compiler::new().ir_after(&lowered, "import").unwrap_err().to_string();
+    assert!(earlier.contains("which follows `import`") && earlier.contains("a.ir:2"), "{earlier}");
+    let fusing = Compiler::with_rules(isleta::Rules::with_files(&[isleta::Rules::fma()]).unwrap());
+    assert!(fusing.compile(&lowered).unwrap().warnings()[0].message.contains("no phase left"));
+    assert_eq!(fusing.compile(&clif(text)).unwrap().warnings(), []);
+}

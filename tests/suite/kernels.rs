@@ -27,7 +27,11 @@ fn per_thread(directives: &str, declarations: &str, body: &str, launch: Launch) 
         }}"
     );
     let mut arguments = [Argument::Buffer(vec![0; 4 * launch.block[0] as usize])];
-    Compiler::new().compile(&clif(&text)).unwrap().simulate("k", &launch, &mut arguments).unwrap();
+    Compiler::new()
+        .compile(&clif(&text))
+        .unwrap()
+        .run(&isleta::Device::simulator(), "k", &launch, &mut arguments)
+        .unwrap();
     words(&arguments[0])
 }
 
@@ -104,7 +108,7 @@ const LINEAR_MEMORY: &str = "
 fn bump(ptx: &Ptx, address: u32) -> (Result<(), RunError>, Vec<u32>) {
     let scalars = [12u64.to_le_bytes().into(), address.to_le_bytes().into()].map(Argument::Scalar);
     let mut arguments: Vec<_> = [Argument::Buffer(vec![0; 16])].into_iter().chain(scalars).collect();
-    (ptx.simulate("k", &Launch::SINGLE_THREAD, &mut arguments), words(&arguments[0]))
+    (ptx.run(&isleta::Device::simulator(), "k", &Launch::SINGLE_THREAD, &mut arguments), words(&arguments[0]))
 }
 
 #[test]

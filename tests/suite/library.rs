@@ -68,7 +68,7 @@ fn a_trap_ends_only_its_thread_and_comes_back() {
         run(&mut [1; 3], 0).unwrap();
         assert_eq!(trap(run(&mut [1; 3], 1)), (Some("user7".into()), Some(22)));
         // The others then miss the thread at the barrier, but the trap is the cause.
-        if matches!(device(), Device::Simulator) {
+        if matches!(device(), Device::Simulator(_)) {
             assert_eq!(trap(run(&mut cells, 1)), (Some("int_divz".into()), Some(5)));
         }
     }
@@ -127,7 +127,7 @@ fn arguments_must_suit_their_parameters() {
 #[test]
 fn dynamic_shared_memory_ends_where_the_launch_says() {
     let mut executable =
-        Compiler::new().compile(&read("tests/cases/ptx/sharing.clif")).unwrap().load(&Device::Simulator).unwrap();
+        Compiler::new().compile(&read("tests/cases/ptx/sharing.clif")).unwrap().load(&Device::simulator()).unwrap();
     let error = executable.launch("reverse", &THREE.with_shared_bytes(2), [[0u8; 3][..].into()]).unwrap_err();
     assert!(error.to_string().contains("offset 2 of the dynamic shared memory, which has 2 bytes"), "{error}");
 }
@@ -139,7 +139,7 @@ fn a_wrong_indirect_call_is_a_fault() {
         call_indirect sig9, v2()\nreturn\n}";
     for (offset, expected) in [(0u64, Some("f")), (1, None)] {
         let ptx = Compiler::new().compile(&clif(text)).unwrap();
-        let ended = ptx.load(&Device::Simulator).unwrap().launch("k", &THREE, [offset.into()]);
+        let ended = ptx.load(&Device::simulator()).unwrap().launch("k", &THREE, [offset.into()]);
         let Err(RunError::Launch(LaunchError::Fault(fault))) = ended else { panic!("{ended:?}") };
         assert!(matches!(&fault.kind, FaultKind::IndirectCall { name, .. } if name.as_deref() == expected), "{fault}");
     }
@@ -187,7 +187,7 @@ fn ptxas_accepts_line_info_and_recorded_traps() {
 fn the_simulator_stops_at_a_breakpoint() {
     let text = "; gpu: kernel %k()\nfunction %k() {\nblock0:\ndebugtrap\nreturn\n}";
     let ptx = Compiler::new().compile(&clif(text)).unwrap();
-    let ended = ptx.simulate("k", &Launch::SINGLE_THREAD, &mut []).unwrap_err().to_string();
+    let ended = ptx.run(&isleta::Device::simulator(), "k", &Launch::SINGLE_THREAD, &mut []).unwrap_err().to_string();
     assert!(ptx.text().contains("brkpt;") && ended.contains("debugtrap at line 4"), "{ended}");
 }
 

@@ -4,7 +4,7 @@ use std::fs;
 
 use isleta::Compiler;
 
-use crate::shell::{fails, folder, succeeds};
+use crate::shell::{fails, folder, isleta, succeeds};
 use crate::support::{clif, ptx};
 
 #[test]
@@ -40,7 +40,55 @@ fn what_would_stall_the_reader_is_refused() {
     fails(&folder, "compile long.clif", 1, "more than 100 others");
     succeeds(&folder, "compile short.clif");
     fs::File::create(folder.path().join("vast.clif")).unwrap().set_len(1 << 32).unwrap();
-    fails(&folder, "compile vast.clif", 1, "past the limit of 256 MiB");
+    fails(&folder, "compile vast.clif", 1, "past the limit of 268435456 bytes");
+}
+
+#[test]
+fn an_option_raises_the_limit_on_the_size_of_a_file() {
+    let (folder, size) = (folder(&[]), fs::metadata("examples/saxpy.clif").unwrap().len());
+    fails(
+        &folder,
+        &format!("compile saxpy.clif --max-file-size {}", size - 1),
+        1,
+        "`--max-file-size` raises the limit",
+    );
+    succeeds(&folder, &format!("compile saxpy.clif --max-file-size {size}"));
+}
+
+const SQUARE: &str = "function %f(i32) -> i32 {\nblock0(v0: i32):\nv1 = imul v0, v0\nreturn v1\n}\n; run: %f(3) == 9";
+
+/// The largest limit must come with stack enough, for each walk over a rule and on each thread.
+#[test]
+fn an_option_raises_the_limit_on_nesting() {
+    let (depth, raised) = (4990, "--max-nesting 5000 --max-recursion 20000");
+    let zero = format!("{}0{}", "(u64_xor 0 ".repeat(depth), ")".repeat(depth));
+    let guard =
+        format!("(rule deep (legalize (imul ty x x)) (if-let 0 {zero}) (subsume (ineg ty (imul ty x (ineg ty x)))))");
+    let pattern =
+        format!("(rule tall (simplify (bswap ty {}x{})) (bswap ty x))", "(bitrev _ ".repeat(1000), ")".repeat(1000));
+    let folder = folder(&[("a.isle", &guard), ("b.isle", &pattern), ("a.clif", &format!("{SQUARE}\n; require: deep"))]);
+    for line in ["check a.isle b.isle", "test a.clif --rules a.isle", "verify a.isle"] {
+        fails(&folder, line, 1, "`--max-nesting` raises the limit");
+        succeeds(&folder, &format!("{line} {raised}"));
+    }
+    fails(&folder, "fmt b.isle", 1, "`--max-nesting` raises the limit");
+    succeeds(&folder, "fmt b.isle --max-nesting 5000");
+}
+
+#[test]
+fn an_option_raises_the_limit_on_recursion() {
+    let helper =
+        |ty| format!("(decl rec pure down ({ty}) {ty}) (rule 1 (down 0) 0) (rule (down n) (down ({ty}_sub n 1)))");
+    let rules =
+        "(rule deep (legalize (imul ty x x)) (if-let 0 (down 30000)) (subsume (ineg ty (imul ty x (ineg ty x)))))";
+    let terms =
+        "(sort S) (term n ((value i64)) S (literal)) (term f (S) S) (phase p) (rule deep (p (f (n k))) (n (down k)))";
+    let folder =
+        folder(&[("a.isle", &(helper("u64") + rules)), ("terms.isle", &(helper("i64") + terms)), ("a.clif", SQUARE)]);
+    for line in ["compile a.clif --rules a.isle", "rewrite --rules terms.isle '(f 30000)'"] {
+        fails(&folder, line, 1, "`--max-recursion` raises the limit");
+        succeeds(&folder, &format!("{line} --max-recursion 100000"));
+    }
 }
 
 #[test]
@@ -55,6 +103,10 @@ fn each_limit_of_the_simulator_names_the_option_that_raises_it() {
         fails(&folder, &line(20), 1, &format!("`{option}` raises the limit"));
         succeeds(&folder, &line(1_000_000));
     }
+    let claimed = self::folder(&[("k.clif", &format!("{text}\n; launch: grid=1 block=1 50 =="))]);
+    assert!(isleta(&claimed, "test k.clif --max-steps 20").out.contains("`--max-steps` raises the limit"));
+    succeeds(&claimed, "test k.clif");
+    fails(&claimed, "test k.clif --max-steps 20 --gpu", 2, "cannot be used with");
     fails(&folder, "run k.clif --grid 2000000000,60000,60000 --block 1024 0", 1, "limit of 67108864");
 }
 
@@ -99,4 +151,16 @@ fn inlining_grows_neither_code_nor_stack_without_bound() {
     let code = ptx(&Compiler::new(), &text);
     assert!(code.lines().count() < 20_000, "{} lines", code.lines().count());
     assert!(code.matches(".local .align").count() <= 41);
+}
+
+#[test]
+fn a_rule_that_loops_in_an_optional_phase_is_named_in_a_warning() {
+    let counts = "(rule again (simplify (imul $I32 x y)) (isub $I32 (imul $I32 x (iadd $I32 y (iconst_u $I32 1))) x))";
+    let spins = "(decl rec pure spin (u64) u64) (rule (spin n) (spin n)) (rule again (simplify (imul _ x x)) (if-let 0 (spin 0)) x)";
+    for (rules, help) in [(counts, "may match again"), (spins, "`--max-recursion` raises the limit")] {
+        let ran = isleta(folder(&[("a.isle", rules), ("a.clif", SQUARE)]), "compile a.clif --rules a.isle");
+        assert!(ran.status == 0 && ran.out.contains(".func"), "{}", ran.err);
+        let is_named = ran.err.starts_with("warning: again (a.isle:1) used up the budget of");
+        assert!(is_named && ran.err.contains("a.clif:3") && ran.err.contains(help), "{}", ran.err);
+    }
 }

@@ -1,6 +1,6 @@
 //! Proofs trust what operations declare. Here the declarations meet the simulator, which was written apart from them.
 
-use isleta::{Arch, Conformance, Rules, TargetOp, Trial};
+use isleta::{Arch, Conformance, Rules, TargetOp};
 use isleta_dsl::{ImmediateKind, Op, Type, TypeArgs, mask};
 
 use crate::support::{builtin_rule_set, load};
@@ -111,7 +111,7 @@ fn each_commutative_operation_is_so() {
 }
 
 fn on_simulator(op: &TargetOp) -> Conformance {
-    op.experiment(Arch::default()).judge(Trial::simulate).unwrap()
+    op.experiment(Arch::default()).judge(|trial| trial.run(&isleta::Device::simulator())).unwrap()
 }
 
 /// The verdict on the one operation of a user's file.

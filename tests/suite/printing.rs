@@ -1,6 +1,6 @@
 //! `printf`, from CLIF to what the simulator prints. The expected texts are those of C.
 
-use isleta::{Compiler, Launch, Limits};
+use isleta::{Compiler, Launch};
 
 use crate::support::clif;
 
@@ -15,7 +15,7 @@ fn print(format: &str, values: &[(&str, &str)]) -> Result<String, String> {
         block0:\nv0 = symbol_value.i64 gv0\nv1 = symbol_value.i64 gv1\n{insts}call fn0(v1{args})\nreturn\n}}"
     );
     let (ptx, mut output) = (Compiler::new().compile(&clif(&text)).map_err(|error| error.to_string())?, Vec::new());
-    let ended = ptx.simulate_within(&Limits::default(), "k", &Launch::SINGLE_THREAD, &mut [], &mut output);
+    let ended = ptx.run_capturing(&isleta::Device::simulator(), "k", &Launch::SINGLE_THREAD, &mut [], &mut output);
     ended.map(|()| String::from_utf8(output).unwrap()).map_err(|error| error.to_string())
 }
 

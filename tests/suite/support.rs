@@ -55,7 +55,7 @@ pub fn ptx(compiler: &Compiler, text: &str) -> String {
 
 /// The simulator, or with `ISLETA_GPU` set the first GPU.
 pub fn device() -> Device {
-    if std::env::var_os("ISLETA_GPU").is_some() { Device::first_gpu().unwrap() } else { Device::Simulator }
+    if std::env::var_os("ISLETA_GPU").is_some() { Device::first_gpu().unwrap() } else { Device::simulator() }
 }
 
 /// Insists that the file makes claims, and that all of them hold.

@@ -18,8 +18,13 @@ fn nodes_and_unions_name_their_rule_and_line() {
         }";
     let (mut module, mut trace) = (ir::parse(text, &rules).unwrap(), Trace::with_graphs());
     let simplify = rules.phases().iter().find(|phase| phase.term.name == "simplify").unwrap();
-    let mut context =
-        Context { rules: &rules, supports: &|_| true, budget: Budget::default(), trace: Some(&mut trace) };
+    let mut context = Context {
+        rules: &rules,
+        supports: &|_| true,
+        budget: Budget::default(),
+        has_run_out: &Default::default(),
+        trace: Some(&mut trace),
+    };
     run_phase(&mut module, simplify, &mut context, |_, _| true).unwrap();
 
     let [phase] = &trace.phases[..] else { panic!("one phase ran") };

@@ -202,7 +202,7 @@ fn a_misbehaving_rule_is_named() {
         ("(rule rewind (simplify (store _ (store _ m _ _) _ _)) m)", "rule `rewind` (my.isle:1) drops effects"),
         (
             "(decl rec spin (Value) Value) (rule around (spin x) (spin x)) (rule dive (legalize (iadd _ x _)) (spin x))",
-            "rule `dive` (my.isle:1) never finishes",
+            "rule `dive` (my.isle:1) recurses past the limit of 600",
         ),
         (
             "(decl odd (Value) Value) (extern constructor odd odd) (rule ask (simplify (iadd _ x _)) (odd x))",

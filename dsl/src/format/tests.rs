@@ -1,14 +1,17 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use super::format;
 use crate::shipped_files::{atoms, cranelift_files};
 use crate::tokens::tokens;
+
+fn format(text: &str) -> Result<String, Vec<crate::Diagnostic>> {
+    super::format("a.isle", text, crate::Source::USUAL_NESTING)
+}
 
 /// Formats a text, and insists that only white space changes, and that a second run changes nothing.
 #[track_caller]
 fn formatted(text: &str) -> String {
-    let once = format("input.isle", text).unwrap_or_else(|errors| panic!("{}", errors[0]));
+    let once = format(text).unwrap_or_else(|errors| panic!("{}", errors[0]));
     let plain_atoms = |text| atoms(text).into_iter().map(|(_, atom)| atom).collect::<Vec<_>>();
     let all_tokens = |text| {
         let plain = |text: &str| text.trim_end().replace("\r\n", "\n");
@@ -16,7 +19,7 @@ fn formatted(text: &str) -> String {
     };
     assert!(plain_atoms(text) == plain_atoms(&once), "the grammar reads another tree in\n{once}");
     assert!(all_tokens(text) == all_tokens(&once), "a comment has changed in\n{once}");
-    assert!(format("input.isle", &once).unwrap() == once, "a second run changes\n{once}");
+    assert!(format(&once).unwrap() == once, "a second run changes\n{once}");
     once
 }
 
@@ -86,16 +89,16 @@ fn what_cannot_fit_is_left_whole() {
 fn line_endings_and_the_byte_order_mark_stay() {
     for (mark, ending) in [("\u{feff}", "\r\n"), ("", "\r\n"), ("\u{feff}", "\n"), ("", "\r")] {
         let dressed = |text: &str| mark.to_owned() + &text.replace('\n', ending);
-        let once = format("a.isle", &dressed("; a\n(b  (; c\n;)\nd)")).unwrap();
+        let once = format(&dressed("; a\n(b  (; c\n;)\nd)")).unwrap();
         assert_eq!(once, dressed("; a\n(b (; c\n;)\n  d)\n"));
-        assert_eq!(format("a.isle", &once).unwrap(), once);
+        assert_eq!(format(&once).unwrap(), once);
     }
 }
 
 #[test]
 fn broken_syntax_is_refused_at_its_place() {
     for (text, message) in [("\n(a (b)", "never closed"), ("(a)\n)", "closes nothing"), ("\n\"a", "not rule syntax")] {
-        let errors = format("a.isle", text).unwrap_err();
+        let errors = format(text).unwrap_err();
         assert!(errors[0].message.contains(message) && errors[0].location.as_ref().unwrap().line == 2, "{}", errors[0]);
     }
 }

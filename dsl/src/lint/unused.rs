@@ -18,9 +18,8 @@ use crate::syntax::{self, Sexp};
 pub(super) fn check(files: &[Source], entry_points: Option<&[&str]>) -> Vec<Finding> {
     let sources: Vec<_> = files.iter().collect();
     // The files have been loaded, so they have no errors.
-    let read = |(index, file): (u32, &Source)| {
-        family::expand(syntax::parse(index, file.text(), &mut Vec::new()), &mut Vec::new())
-    };
+    let read =
+        |(index, file): (u32, &Source)| family::expand(syntax::parse(index, file, &mut Vec::new()), &mut Vec::new());
     let forms: Vec<_> = (0..).zip(files).flat_map(read).collect();
     let locate = |span: Span| files[span.file as usize].locate(span.start as usize..span.end as usize);
 

@@ -72,7 +72,7 @@ impl Definition {
         let gap = |index| if index >= clauses { "\n" } else { " " };
         let text: String = items.iter().enumerate().map(|(index, item)| gap(index).to_owned() + &spell(item)).collect();
         let text = format!("({})", text.trim_start());
-        Some(format("", &text).map_or(text, |text| text.trim_end().to_owned()))
+        Some(format("", &text, crate::Source::USUAL_NESTING).map_or(text, |text| text.trim_end().to_owned()))
     }
 }
 

@@ -1,12 +1,13 @@
 //! The S-expressions of a file that is being typed. Numbers stay symbols, as they were written.
 
-use crate::diagnostic::Span;
-use crate::syntax::{MAX_NESTING, Sexp, SexpKind};
+use crate::diagnostic::{Source, Span};
+use crate::syntax::{Sexp, SexpKind};
 use crate::tokens::{TokenKind, tokens};
 
 /// A stray `)` is skipped. If one is missing, a `(` in the first column ends all lists before it. The span of a list
 /// that was left open goes one byte further, as if the `)` stood there.
-pub(super) fn read(text: &str) -> Vec<Sexp> {
+pub(super) fn read(source: &Source) -> Vec<Sexp> {
+    let text = source.text();
     let depth = |depth: usize, kind| match kind {
         TokenKind::Open => depth + 1,
         TokenKind::Close => depth.saturating_sub(1),
@@ -21,7 +22,7 @@ pub(super) fn read(text: &str) -> Vec<Sexp> {
                 if is_unfinished && text[..token.start].ends_with('\n') {
                     reader.close_all(span.start);
                 }
-                if reader.open.len() < MAX_NESTING {
+                if reader.open.len() < source.max_nesting {
                     reader.open.push((span.start, Vec::new()));
                 }
             }

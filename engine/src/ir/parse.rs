@@ -119,7 +119,7 @@ fn declare(module: &mut Module, pair: Pair<'_>, line: u32) -> Parsed<()> {
     let (rule, parts) = (pair.as_rule(), parts(pair));
     let name = || parts[1].as_str()[1..].to_owned();
     match rule {
-        Rule::after => module.after = Some(parts[1].as_str().to_owned()),
+        Rule::after => (module.after, module.after_line) = (Some(parts[1].as_str().to_owned()), line),
         Rule::explicit_calls => module.has_explicit_calls = true,
         Rule::aggregate => {
             if parts[0].as_str() != format!("agg{}", module.aggregates.iter().count()) {

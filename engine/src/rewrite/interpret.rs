@@ -17,7 +17,7 @@ use crate::ir::Immediates;
 use crate::trace::{Progress, Refusal, Resource};
 
 /// Matching and evaluation recurse, so their depth together is bounded.
-const MAX_NESTING: u32 = 600;
+pub(super) const USUAL_RECURSION: u32 = 600;
 
 /// Why a rule gave no result.
 pub enum Stop {
@@ -145,8 +145,11 @@ impl Rewriter<'_, '_> {
 
     /// Runs `work` one level deeper, for one step of the budget.
     pub(super) fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Stop>) -> Result<T, Stop> {
-        if self.left.steps == 0 || self.machine.nesting == MAX_NESTING {
-            return Err(Stop::Spent(Resource::Steps, self.rule));
+        if self.left.steps == 0 || self.machine.nesting == self.max_recursion {
+            return Err(Stop::Spent(
+                if self.left.steps == 0 { Resource::Steps } else { Resource::Recursion },
+                self.rule,
+            ));
         }
         self.left.steps -= 1;
         self.machine.nesting += 1;
@@ -323,7 +326,7 @@ impl Rewriter<'_, '_> {
             _ => return self.run_helper(helper, frame),
         };
         // It cannot nest deeper than it has steps.
-        let room = self.left.steps.min(MAX_NESTING - self.machine.nesting);
+        let room = self.left.steps.min(self.max_recursion - self.machine.nesting);
         if let Some(answer) = self.machine.answers.get(&key).filter(|answer| answer.steps <= room) {
             self.left.steps -= answer.steps;
             return answer.result.map_err(Stop::NoMatch);

@@ -104,9 +104,11 @@ impl Rewriter<'_, '_> {
 
     /// `rule` was at work when it happened, which for nodes and depth may be by chance.
     pub(super) fn record_exhaustion(&mut self, resource: Resource, rule: Option<RuleId>) {
+        self.context.has_run_out.store(true, std::sync::atomic::Ordering::Relaxed);
         let Some(trace) = &mut self.context.trace else { return };
         if !std::mem::replace(&mut self.record.has_run_out, true) {
-            let spenders = self.record.spenders.iter().filter(|_| resource != Resource::Steps);
+            let spenders =
+                self.record.spenders.iter().filter(|_| matches!(resource, Resource::Nodes | Resource::Depth));
             let rule = spenders.max_by_key(|&(&rule, &nodes)| (nodes, rule)).map(|(&rule, _)| rule).or(rule);
             let phase = self.phase.map_or(String::new(), |phase| phase.term.name.clone());
             trace.exhaustions.push(Exhaustion { phase, line: self.line, resource, rule });

@@ -12,7 +12,7 @@ use egg::Id;
 use isleta_dsl::{Aggregates, HelperId, Op, OpId, Phase, RuleId, Type, TypeArgs, Word, mask};
 
 use super::graph::{Alignments, Graph, Ids, Kind, Node, Point, copy_of};
-use super::interpret::{Handle, Machine, Stop};
+use super::interpret::{Handle, Machine, Stop, USUAL_RECURSION};
 use super::known_bits::KnownBits;
 use super::memory::Tracker;
 use super::record::Record;
@@ -37,6 +37,7 @@ pub struct Rewriter<'a, 'c> {
     pub(super) is_after_split: bool,
     /// What the current instruction may still spend.
     pub(super) left: Budget,
+    pub(super) max_recursion: u32,
     pub(super) line: u32,
     /// The phase's rule that is being applied.
     pub(super) rule: Option<RuleId>,
@@ -65,6 +66,7 @@ impl<'a, 'c> Rewriter<'a, 'c> {
             graph: Graph::new(context.rules, alignments, nodes),
             record,
             left: Budget::REQUIRED,
+            max_recursion: context.rules.max_recursion.max(USUAL_RECURSION),
             context,
             machine: Machine::default(),
             aggregates: None,
@@ -156,6 +158,7 @@ impl<'a, 'c> Rewriter<'a, 'c> {
         self.line = line;
         self.record.start_work();
         self.left = if self.is_required() { Budget::REQUIRED } else { self.context.budget };
+        self.left.steps = self.left.steps.saturating_mul(self.max_recursion / USUAL_RECURSION);
     }
 
     fn is_required(&self) -> bool {
@@ -390,10 +393,15 @@ impl<'a, 'c> Rewriter<'a, 'c> {
     fn error(&self, stop: Stop) -> Error {
         let rule = match stop {
             Stop::Error(error) => return *error,
+            Stop::Spent(Resource::Recursion, rule) => {
+                let message = format!("{} recurses past the limit of {}", self.blame(rule), self.max_recursion);
+                let help = "a helper may recurse without end; if not, `--max-recursion` raises the limit";
+                return Error::new(ErrorKind::Rules, self.line, message).with_help(help.to_owned());
+            }
             Stop::Spent(_, rule) => rule,
             Stop::NoMatch(_) => None,
         };
-        let help = "its result matches again, or a helper recurses without end; `--disable` turns a rule off";
+        let help = "its result matches again, or its helpers do too much; `--disable` turns a rule off";
         Error::new(ErrorKind::Rules, self.line, format!("{} never finishes rewriting this", self.blame(rule)))
             .with_help(help.to_owned())
     }

@@ -120,8 +120,8 @@ fn escape_markdown(comment: &str) -> String {
 }
 
 /// Only the lines that change, so that the editor's cursor and marks stay. `None` if the text has a syntax error.
-pub fn formatting(text: &str) -> Option<Vec<TextEdit>> {
-    let formatted = isleta_dsl::format("", text).ok()?;
+pub fn formatting(text: &str, max_nesting: usize) -> Option<Vec<TextEdit>> {
+    let formatted = isleta_dsl::format("", text, max_nesting).ok()?;
     let (diff, lines) = (TextDiff::from_lines(text, &formatted), Lines::new(text));
     let start_of = |line: usize| lines.offset(Position::new(line as u32, 0));
     let changes = diff.grouped_ops(0).into_iter().flatten().filter(|change| change.tag() != DiffTag::Equal);

@@ -10,6 +10,7 @@ use lsp_types::{TextDocumentContentChangeEvent, Uri};
 use super::positions::Lines;
 use super::uri;
 use super::workers::Ticket;
+use crate::cli::limits::InputLimits;
 
 pub struct Document {
     pub uri: Uri,
@@ -30,11 +31,11 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn new(uri: Uri, version: i32, text: String) -> Self {
+    pub fn new(uri: Uri, version: i32, text: String, limits: InputLimits) -> Self {
         let path = uri::to_path(&uri).map(|path| real_path(&path));
         let name = path.as_ref().map_or_else(|| uri.as_str().to_owned(), |path| path.display().to_string());
         let (check, verification) = (Ticket::default(), Ticket::default());
-        let outline = outline(&name, &text);
+        let outline = outline(&name, &text, limits);
         Self {
             uri,
             path,
@@ -53,21 +54,22 @@ impl Document {
         self.outline.source().name()
     }
 
-    pub fn edit(&mut self, version: i32, changes: Vec<TextDocumentContentChangeEvent>) {
+    pub fn edit(&mut self, version: i32, changes: Vec<TextDocumentContentChangeEvent>, limits: InputLimits) {
         for change in changes {
             let lines = Lines::new(&self.text);
             let bytes = change.range.map(|range| (lines.offset(range.start), lines.offset(range.end)));
             let (start, end) = bytes.unwrap_or((0, self.text.len()));
             self.text.replace_range(start..end.max(start), &change.text);
         }
-        (self.version, self.outline) = (version, outline(self.name(), &self.text));
+        (self.version, self.outline) = (version, outline(self.name(), &self.text, limits));
     }
 }
 
 /// The outline's text has the same lines and columns as the editor's, but only LF, and no byte-order mark.
-fn outline(name: &str, text: &str) -> Arc<Outline> {
+fn outline(name: &str, text: &str, limits: InputLimits) -> Arc<Outline> {
     let text = text.strip_prefix('\u{feff}').map_or_else(|| text.to_owned(), |rest| format!(" {rest}"));
-    Arc::new(Outline::new(Source::new(name, text.replace("\r\n", "\n").replace('\r', "\n"))))
+    let source = Source::new(name, text.replace("\r\n", "\n").replace('\r', "\n"));
+    Arc::new(Outline::new(source.with_max_nesting(limits.max_nesting())))
 }
 
 /// One name for a file, however it was reached, and whether or not it has been saved yet.

@@ -19,13 +19,15 @@ use super::builtins::Builtins;
 use super::document::{Document, real_path};
 use super::workers::{Job, Report, Workers};
 use super::{Event, diagnostics, uri};
+use crate::cli::RuleOptions;
+use crate::cli::limits::{InputLimits, Stack};
 use crate::cli::report::Failure;
-use crate::cli::{RuleOptions, files};
 
 pub struct Server {
     send: Box<dyn Fn(Message)>,
     /// The real paths of `--rules`. Each document is loaded with these, and with no other open document.
     rule_files: Vec<PathBuf>,
+    limits: InputLimits,
     builtins: Builtins,
     workers: Workers,
     /// By URI.
@@ -34,12 +36,19 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(options: RuleOptions, send: Box<dyn Fn(Message)>, events: &Sender<Event>) -> io::Result<Self> {
+    pub fn new(
+        options: RuleOptions,
+        stack: Stack,
+        send: Box<dyn Fn(Message)>,
+        events: &Sender<Event>,
+    ) -> io::Result<Self> {
+        let rule_files = options.subjects(&[]).unwrap_or_else(|_| options.rule_files.clone());
         Ok(Self {
             send,
-            rule_files: options.rule_files.iter().map(|path| real_path(path)).collect(),
+            rule_files: rule_files.iter().map(|path| real_path(path)).collect(),
+            limits: options.input,
             builtins: Builtins::new(!options.no_builtins),
-            workers: Workers::start(&options, events)?,
+            workers: Workers::start(&options, stack, events)?,
             documents: BTreeMap::new(),
             is_shut_down: false,
         })
@@ -89,7 +98,10 @@ impl Server {
                 self.ask(&params.text_document_position, |question| Some(question.completions().into()))
             }),
             request::Formatting::METHOD => answer::<request::Formatting>(request, |params| {
-                answers::formatting(&self.documents.get(params.text_document.uri.as_str())?.text)
+                answers::formatting(
+                    &self.documents.get(params.text_document.uri.as_str())?.text,
+                    self.limits.max_nesting(),
+                )
             }),
             method => refuse(ErrorCode::MethodNotFound, format!("`{method}` is not supported")),
         }
@@ -99,7 +111,7 @@ impl Server {
         let document = self.documents.get(at.text_document.uri.as_str())?;
         let outline = |path| match self.open_at(path) {
             Some(open) => Some(open.outline.clone()),
-            None => files::read_source(path).ok().map(Outline::new).map(Arc::new),
+            None => self.limits.read(path).ok().map(Outline::new).map(Arc::new),
         };
         let others: Vec<_> = self.other_files(document).filter_map(outline).collect();
         answer(Question::new(&document.outline, at.position, others.iter().map(|it| &**it), &self.builtins.outlines)?)
@@ -109,7 +121,7 @@ impl Server {
         match method {
             notification::DidOpenTextDocument::METHOD => {
                 let item = serde_json::from_value::<lsp_types::DidOpenTextDocumentParams>(params)?.text_document;
-                let document = Document::new(item.uri.clone(), item.version, item.text);
+                let document = Document::new(item.uri.clone(), item.version, item.text, self.limits);
                 let path = document.path.clone();
                 self.documents.insert(item.uri.to_string(), document);
                 self.check_after_change(&item.uri, path);
@@ -117,7 +129,7 @@ impl Server {
             notification::DidChangeTextDocument::METHOD => {
                 let params: lsp_types::DidChangeTextDocumentParams = serde_json::from_value(params)?;
                 if let Some(document) = self.documents.get_mut(params.text_document.uri.as_str()) {
-                    document.edit(params.text_document.version, params.content_changes);
+                    document.edit(params.text_document.version, params.content_changes, self.limits);
                     let path = document.path.clone();
                     self.check_after_change(&params.text_document.uri, path);
                 }
@@ -151,7 +163,7 @@ impl Server {
         let document =
             self.documents.get(uri).filter(|it| !it.path.as_ref().is_some_and(|path| self.builtins.holds(path)))?;
         let read =
-            |path| self.open_at(path).map_or_else(|| files::read_source(path), |it| Ok(it.outline.source().clone()));
+            |path| self.open_at(path).map_or_else(|| self.limits.read(path), |it| Ok(it.outline.source().clone()));
         Some((document.outline.source().clone(), self.other_files(document).map(read).collect()))
     }
 

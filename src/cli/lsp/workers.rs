@@ -11,12 +11,11 @@ use isleta::{Diagnostic, PhaseRule, Rules, Solver, Source, Verdict};
 use rayon::prelude::*;
 
 use super::Event;
+use crate::cli::limits::Stack;
 use crate::cli::report::Failure;
 use crate::cli::{RuleOptions, verify};
 
 const SOLVER_TIMEOUT: Duration = Duration::from_secs(5);
-/// As much as the main thread has, on which the other commands load rules.
-const STACK_BYTES: usize = 8 << 20;
 
 /// A document's claim to the results of one job. Dropping it calls the job off.
 #[derive(Default)]
@@ -66,7 +65,7 @@ pub struct Workers {
 type Work = fn(&Job, Result<Rules, Failure>, &(dyn Fn(Vec<Diagnostic>) + Sync));
 
 impl Workers {
-    pub fn start(options: &RuleOptions, events: &Sender<Event>) -> io::Result<Self> {
+    pub fn start(options: &RuleOptions, stack: Stack, events: &Sender<Event>) -> io::Result<Self> {
         let start = |work: Work| {
             let (options, events, (sender, jobs)) = (options.clone(), events.clone(), mpsc::channel::<Job>());
             let run = move |job: Job| {
@@ -79,7 +78,7 @@ impl Workers {
                 }
             };
             let serve = move || jobs.into_iter().filter(|job| job.stub.is_wanted()).for_each(run);
-            thread::Builder::new().stack_size(STACK_BYTES).spawn(serve).map(|_| sender)
+            thread::Builder::new().stack_size(stack.bytes).spawn(serve).map(|_| sender)
         };
         Ok(Self { checker: start(check)?, verifier: start(verify)? })
     }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtr, DriverError, result, sys};
 
 use crate::launch::{Argument, Launch};
-use crate::sim::{Kernel, LaunchError, ParseError};
+use crate::sim::{Kernel, LaunchError};
 use crate::traps::{STATUS_WORD, Trap, has_status_word, record_traps};
 
 /// Why a kernel did not run to its end on a GPU.
@@ -21,9 +21,6 @@ pub enum GpuError {
     /// The CUDA driver library is not installed.
     #[error("no CUDA driver was found: running on a GPU needs an NVIDIA GPU and its driver")]
     NoDriver,
-    /// The PTX text is too malformed to tell the kernel's parameters.
-    #[error(transparent)]
-    Parse(#[from] ParseError),
     /// The kernel's name, the dimensions or the arguments are wrong, or a thread trapped.
     #[error(transparent)]
     Launch(#[from] LaunchError),
@@ -56,14 +53,6 @@ pub fn first_gpu() -> Result<Arc<CudaStream>, GpuError> {
         return Err(GpuError::NoDriver);
     }
     Ok(CudaContext::new(0).map_err(failed_to("open the first GPU"))?.default_stream())
-}
-
-/// Loads `ptx` on the first GPU, and runs one of its kernels as [`Module::launch`] does.
-pub fn launch(ptx: &str, kernel: &str, launch: &Launch, arguments: &mut [Argument]) -> Result<(), GpuError> {
-    let stream = first_gpu()?;
-    let signature = Kernel::declared_in(ptx, kernel)?.ok_or_else(|| LaunchError::UnknownKernel(kernel.to_owned()))?;
-    signature.check(launch, arguments)?;
-    Module::load(stream, ptx)?.launch(&signature, launch, arguments)
 }
 
 /// Whether the CUDA driver library can be loaded. It may still find no GPU.

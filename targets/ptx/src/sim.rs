@@ -83,6 +83,7 @@ pub struct Parameter {
 
 /// How much a launch may use, and what it may do, before it is stopped with a [`Fault`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Limits {
     /// The instructions that may run between the start and the end of one thread.
     ///

@@ -89,7 +89,7 @@ fn the_builder_declares_aligned_structs_and_variable_arguments() {
     let ptx = Compiler::new().compile(&module.finish().unwrap()).unwrap();
     assert_eq!(ptx.kernel("k").unwrap().params[1].align, 32);
     let mut arguments = [Argument::Scalar(vec![1; 4]), Argument::Scalar(vec![7; 32]), Argument::Buffer(vec![0; 32])];
-    ptx.simulate("k", &Launch::SINGLE_THREAD, &mut arguments).unwrap();
+    ptx.run(&isleta::Device::simulator(), "k", &Launch::SINGLE_THREAD, &mut arguments).unwrap();
     assert_eq!(arguments[2].bytes()[..2], [7, 0]);
 }
 

@@ -119,7 +119,7 @@ fn the_library_packs_arguments_by_the_layout() {
     let ptx = Compiler::new().compile(&clif(&format!("{TYPES}{KERNEL}"))).unwrap();
     let layout: Vec<_> = ptx.kernel("k").unwrap().params.iter().map(|it| (it.offset, it.size, it.align)).collect();
     assert_eq!(layout, [(0, 1, 1), (4, 8, 4), (16, 8, 8)]);
-    let (mut loaded, mut out) = (ptx.load(&Device::Simulator).unwrap(), vec![0i32]);
+    let (mut loaded, mut out) = (ptx.load(&Device::simulator()).unwrap(), vec![0i32]);
     let mut launch = |byte: Arg<'static>, pair: Arg<'static>| {
         loaded.launch("k", &Launch::SINGLE_THREAD, [byte, pair, (&mut out).into()]).map_err(|error| match error {
             RunError::Launch(error) => error,

@@ -132,7 +132,7 @@ fn endless_helpers_and_missing_externs_are_errors() {
             small(&format!("(decl pure rec up (i64) i64) (rule r (simplify (f (number n))) (number (up n))) {rules}"));
         rewriter.rewrite(&rewriter.parse("(f 1)").unwrap()).unwrap_err().to_string()
     };
-    assert!(error("(rule (up n) (up (i64_add n 1)))").contains("the helper `up` recurses too deep"));
+    assert!(error("(rule (up n) (up (i64_add n 1)))").contains("the helper `up` recurses past the limit of 1500"));
     assert!(error("(extern constructor up upward)").contains("nothing provides the `extern` `upward`"));
     let with_extern = || small("(decl pure size (Whole) i64) (extern constructor size size)");
     assert!(with_extern().with_primitive("size", |_| None).unwrap_err().to_string().contains("has other types"));

@@ -27,7 +27,7 @@ pub enum LaunchError {
     #[error(transparent)]
     Dimensions(#[from] DimensionError),
     /// The launch exceeds [`Limits::threads`](super::Limits::threads).
-    #[error("the launch has more threads than the simulator's limit of {limit}")]
+    #[error("the launch has more threads than the simulator's limit of {limit}; `--max-threads` raises the limit")]
     ThreadLimit {
         /// The limit.
         limit: u64,
@@ -234,19 +234,19 @@ pub enum FaultKind {
         name: String,
     },
     /// The thread exceeded [`Limits::steps`](super::Limits::steps).
-    #[error("run-away loop (no end after {limit} steps)")]
+    #[error("run-away loop (no end after {limit} steps); `--max-steps` raises the limit")]
     StepLimit {
         /// The limit.
         limit: u64,
     },
     /// The thread exceeded [`Limits::call_depth`](super::Limits::call_depth).
-    #[error("calls nested more than {limit} deep")]
+    #[error("calls nested more than {limit} deep; `--max-call-depth` raises the limit")]
     CallDepth {
         /// The limit.
         limit: usize,
     },
     /// The launch exceeded [`Limits::memory`](super::Limits::memory), or a stack outgrew its 32-bit addresses.
-    #[error("out of simulated memory (the limit is {limit} bytes)")]
+    #[error("out of simulated memory ({limit} bytes); `--max-memory` raises the limit")]
     MemoryLimit {
         /// The limit.
         limit: usize,

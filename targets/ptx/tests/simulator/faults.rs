@@ -5,14 +5,17 @@ use isleta_ptx::sim::{Access, AccessKind, Fault, FaultKind, Limits, Space};
 
 use crate::{block_of, launch, module};
 
-const LIMITS: Limits =
-    Limits { steps: 100_000, call_depth: 50, memory: 1 << 20, threads: 1 << 26, heap: 0, checks_hazards: true };
+fn low_limits() -> Limits {
+    let mut limits = Limits::default();
+    (limits.steps, limits.call_depth, limits.memory, limits.heap) = (100_000, 50, 1 << 20, 0);
+    limits
+}
 
 /// The fault of one block on a buffer of four words: its kind, the thread's x, and the line.
 #[track_caller]
 fn fault(items: &str, body: &str, threads: u32) -> (FaultKind, u32, u32) {
     let Fault { kind, thread, line, .. } =
-        launch(&module(items, body), block_of(threads), 4, LIMITS).1.expect("a fault");
+        launch(&module(items, body), block_of(threads), 4, low_limits()).1.expect("a fault");
     (kind, thread[0], line)
 }
 
@@ -22,7 +25,7 @@ fn a_trap_gives_its_note_and_keeps_earlier_stores() {
                 red.add.u32 [%out], 1;
                 @%p0 trap; // int_divz at line 12\r
                 red.add.u32 [%out+4], 1;";
-    let (buffer, fault) = launch(&module("", body), Launch::new([1, 2, 1], [1, 1, 2]), 2, LIMITS);
+    let (buffer, fault) = launch(&module("", body), Launch::new([1, 2, 1], [1, 1, 2]), 2, low_limits());
     assert_eq!(buffer, [4, 3]);
     assert_eq!(
         fault.unwrap().to_string(),
@@ -116,12 +119,12 @@ fn an_external_function_cannot_be_called() {
 
 #[test]
 fn an_endless_loop_is_stopped() {
-    let runaway = FaultKind::StepLimit { limit: LIMITS.steps };
+    let runaway = FaultKind::StepLimit { limit: low_limits().steps };
     assert_eq!(fault("", "setp.eq.u32 %p0, %t, 3;\nspin: @%p0 bra spin;", 8), (runaway.clone(), 3, 2));
 
     // Threads that wait for each other share their steps: the whole block gets no more than one thread.
     let text = module("", "\nspin: red.add.u32 [%out], 1; bar.sync 0; bra spin;");
-    let (iterations, fault) = launch(&text, block_of(1024), 1, LIMITS);
+    let (iterations, fault) = launch(&text, block_of(1024), 1, low_limits());
     assert_eq!(fault.map(|fault| (fault.kind, fault.line)), Some((runaway, 2)));
     assert!((30_000..34_000).contains(&iterations[0]), "{iterations:?}");
 }
@@ -130,7 +133,7 @@ fn an_endless_loop_is_stopped() {
 fn independent_threads_each_get_the_whole_step_limit() {
     let body =
         "mov.u32 %r0, 0; again: add.u32 %r0, %r0, 1; setp.lt.u32 %p0, %r0, 30000; @%p0 bra again; st.u32 [%mine], %r0;";
-    assert_eq!(launch(&module("", body), block_of(4), 4, LIMITS), (vec![30_000; 4], None));
+    assert_eq!(launch(&module("", body), block_of(4), 4, low_limits()), (vec![30_000; 4], None));
 }
 
 #[test]
@@ -140,9 +143,9 @@ fn endless_recursion_is_stopped() {
 
 #[test]
 fn memory_is_limited() {
-    let exhausted = FaultKind::MemoryLimit { limit: LIMITS.memory };
+    let exhausted = FaultKind::MemoryLimit { limit: low_limits().memory };
     assert_eq!(fault(".global .b8 huge[100000000000];\n", "", 1), (exhausted.clone(), 0, 2));
     assert_eq!(fault("", ".local .b8 big[300000]; bar.sync 0;", 8), (exhausted, 3, 1));
     // Threads that do not wait for each other are not alive together.
-    assert_eq!(launch(&module("", ".local .b8 big[300000];"), block_of(8), 0, LIMITS).1, None);
+    assert_eq!(launch(&module("", ".local .b8 big[300000];"), block_of(8), 0, low_limits()).1, None);
 }

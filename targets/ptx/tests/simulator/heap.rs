@@ -42,7 +42,8 @@ fn malloc_gives_zero_at_the_limit_and_free_makes_room() {
     let note = |word: u32| format!("setp.ne.u64 %p0, %d1, 0; @%p0 st.u32 [%out+{}], 1;", 4 * word);
     let steps = [malloc("%d0", 40), malloc("%d1", 17), note(0), malloc("%d1", -1), note(1), free("%d0")];
     let body = steps.concat() + &malloc("%d1", 64) + &note(2);
-    let limits = Limits { heap: 64, ..Limits::default() };
+    let mut limits = Limits::default();
+    limits.heap = 64;
     assert_eq!(launch(&module(EXTERNS, &body), block_of(1), 3, limits), (vec![0, 0, 1], None));
 }
 

@@ -51,7 +51,7 @@ fn run(items: &str, body: &str, threads: u32, words: usize) -> Vec<u32> {
 
 #[track_caller]
 fn run_unchecked(items: &str, body: &str, threads: u32, words: usize) -> Vec<u32> {
-    run_within(Limits { checks_hazards: false, ..Limits::default() }, items, body, threads, words)
+    run_within(unchecked(), items, body, threads, words)
 }
 
 #[track_caller]
@@ -59,4 +59,10 @@ fn run_within(limits: Limits, items: &str, body: &str, threads: u32, words: usiz
     let (buffer, fault) = launch(&module(items, body), block_of(threads), words, limits);
     assert_eq!(fault, None, "in {body}");
     buffer
+}
+
+fn unchecked() -> Limits {
+    let mut limits = Limits::default();
+    limits.checks_hazards = false;
+    limits
 }

@@ -64,7 +64,7 @@ fn shared_memory_starts_undefined_in_every_block() {
     let body = "mov.u32 %r0, %ctaid.x; mad.wide.u32 %d0, %r0, 4, %out;
                 ld.shared.u32 %r1, [cell]; st.u32 [%d0], %r1; st.shared.u32 [cell], 1;";
     let shape = Launch::new([2, 1, 1], [1; 3]);
-    let unchecked = Limits { checks_hazards: false, ..Limits::default() };
+    let unchecked = crate::unchecked();
     assert_eq!(launch(&module(".shared .u32 cell;", body), shape, 2, unchecked), (vec![0xcdcd_cdcd; 2], None));
 }
 

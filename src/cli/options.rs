@@ -1,0 +1,173 @@
+//! The options that several commands share: which rules to use, and what to compile for.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use isleta::{Arch, Compiler, Diagnostic, Rules, Source};
+use serde_json::json;
+
+use super::files;
+use super::limits::{InputLimits, RecursionLimit};
+use super::report::{Failure, Reporter};
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Rules")]
+pub struct RuleOptions {
+    /// Add the rules of a file or a folder; may be repeated
+    #[arg(long = "rules", value_name = "FILE")]
+    pub rule_files: Vec<PathBuf>,
+    /// Add rules that change float results
+    #[arg(long, value_name = "SET", conflicts_with = "no_builtins")]
+    enable: Vec<FloatRules>,
+    /// Simplify with Cranelift's own rules, from the folder of the cranelift-codegen crate
+    #[arg(long, value_name = "DIR", conflicts_with = "no_builtins")]
+    pub cranelift: Option<PathBuf>,
+    /// Turn a rule off; may be repeated
+    #[arg(long, value_name = "RULE")]
+    disable: Vec<String>,
+    /// Use only the given files, without even the prelude
+    #[arg(long)]
+    pub no_builtins: bool,
+    #[command(flatten)]
+    pub input: InputLimits,
+    #[command(flatten)]
+    recursion: RecursionLimit,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum FloatRules {
+    /// Fuse products with sums
+    Fma,
+    /// Also approximate divisions, and suppose that there is no NaN, infinity or sign of zero
+    FastMath,
+}
+
+#[derive(Args)]
+pub struct CompilerOptions {
+    /// The GPU architecture, from sm_75 to sm_120 [default: sm_90]
+    #[arg(long)]
+    arch: Option<Arch>,
+    /// Keep each thread to this many registers, by computing values again
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(24..=255))]
+    max_registers: Option<u32>,
+    #[command(flatten)]
+    pub rules: RuleOptions,
+}
+
+impl RuleOptions {
+    /// The files of `--rules` and these, each once. A folder stands for the rule files below it.
+    pub fn read(&self, more: &[PathBuf]) -> Result<Vec<Source>, Failure> {
+        let (mut paths, mut seen) = ([Self::find(&self.rule_files)?, Self::find(more)?].concat(), HashSet::new());
+        paths.sort();
+        paths.iter().filter(|path| seen.insert(files::identity(path))).map(|path| self.input.read(path)).collect()
+    }
+
+    fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
+        if paths.is_empty() { Ok(Vec::new()) } else { files::find_rule_files(paths) }
+    }
+
+    /// The files that a command is about: those that it names, or else those of `--rules`.
+    pub fn subjects(&self, named: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
+        Self::find(if named.is_empty() { &self.rule_files } else { named })
+    }
+
+    pub fn load(&self, more: &[PathBuf], reporter: &mut Reporter) -> Result<Rules, Failure> {
+        self.load_sources(self.read(more)?).inspect(|rules| reporter.diagnose(rules.warnings()))
+    }
+
+    /// The options that give the same rules again.
+    fn words(&self) -> Vec<String> {
+        let sets = self.enable.iter().filter_map(ValueEnum::to_possible_value);
+        let mut words: Vec<_> = self.rule_files.iter().map(|file| format!("--rules={}", file.display())).collect();
+        words.extend(sets.map(|set| format!("--enable={}", set.get_name())));
+        words.extend(self.cranelift.iter().map(|folder| format!("--cranelift={}", folder.display())));
+        words.extend(self.disable.iter().map(|rule| format!("--disable={rule}")));
+        words.extend(self.no_builtins.then(|| "--no-builtins".to_owned()));
+        words.extend(self.input.nesting_word());
+        words.extend(self.recursion.max_recursion.map(|depth| format!("--max-recursion={depth}")));
+        words
+    }
+
+    /// The `sources` stand for the files of `--rules` too.
+    pub fn load_sources(&self, mut sources: Vec<Source>) -> Result<Rules, Failure> {
+        sources.extend((!self.enable.is_empty()).then(Rules::fma));
+        sources.extend(self.enable.contains(&FloatRules::FastMath).then(Rules::fast_math));
+        let mut rules = match &self.cranelift {
+            Some(folder) => Rules::with_cranelift(folder, &sources),
+            None if self.no_builtins => Rules::only_files(&sources),
+            None => Rules::with_files(&sources),
+        }?;
+        self.disable.iter().try_for_each(|name| rules.disable(name))?;
+        Ok(self.recursion.max_recursion.into_iter().fold(rules, Rules::with_max_recursion))
+    }
+}
+
+impl CompilerOptions {
+    pub fn read(&self, path: &Path) -> Result<Source, Failure> {
+        self.rules.input.read(path)
+    }
+
+    pub fn arch(&self) -> Arch {
+        self.arch.unwrap_or_default()
+    }
+
+    fn target_words(&self) -> Vec<String> {
+        let registers = self.max_registers.map(|count| format!("--max-registers={count}"));
+        self.arch.map(|arch| format!("--arch={arch}")).into_iter().chain(registers).collect()
+    }
+
+    /// The options that give the same compiler again.
+    pub fn words(&self) -> Vec<String> {
+        [self.target_words(), self.rules.words()].concat()
+    }
+
+    /// Rules for the compiler, or for a term language.
+    pub fn load(&self, reporter: &mut Reporter) -> Result<Rules, Failure> {
+        let rules = self.rules.load(&[], reporter)?;
+        if rules.declare_terms() {
+            reporter.warn_of_idle(self.target_words(), "terms");
+        }
+        Ok(rules)
+    }
+
+    pub fn compiling_rules(&self, reporter: &mut Reporter) -> Result<Rules, Failure> {
+        let rules = self.rules.load(&[], reporter)?;
+        if rules.declare_terms() {
+            let error = Diagnostic::error("these rules declare a term language, and compile nothing");
+            return Err(error
+                .with_help("`rewrite`, `explain`, `why-not`, `profile`, `test` and `verify` take them")
+                .into());
+        }
+        Ok(rules)
+    }
+
+    pub fn compiler(&self, reporter: &mut Reporter) -> Result<Compiler, Failure> {
+        self.compiling_rules(reporter).map(|rules| self.compiler_of(rules))
+    }
+
+    pub fn compiler_of(&self, rules: Rules) -> Compiler {
+        self.max_registers
+            .into_iter()
+            .fold(Compiler::with_rules(rules).for_arch(self.arch()), Compiler::with_max_registers)
+    }
+
+    /// Writes what was made of `input` to a file, or with `-` as the result, which JSON calls `kind`.
+    pub fn write_output(
+        &self,
+        path: &Path,
+        input: &Path,
+        kind: &str,
+        text: &str,
+        reporter: &mut Reporter,
+    ) -> Result<(), Failure> {
+        if path.as_os_str() == "-" {
+            reporter.result(|| text.to_owned(), || json!({ kind: text }));
+            return Ok(());
+        }
+        files::check_apart(path, self.rules.subjects(&[])?.iter().map(PathBuf::as_path).chain([input]))?;
+        files::write(path, text.as_bytes())?;
+        reporter.result(String::new, || json!({ "output": path.to_string_lossy() }));
+        Ok(())
+    }
+}
