@@ -15,7 +15,7 @@ use serde_json::Value;
 use crate::shell::{fails, folder, isleta};
 use crate::support::{assert_passes, clif, compiler_with, load, read};
 
-static CRATE: LazyLock<PathBuf> = LazyLock::new(|| {
+pub static CRATE: LazyLock<PathBuf> = LazyLock::new(|| {
     let arguments = ["metadata", "--format-version=1", "--offline", "--filter-platform=host-tuple"];
     let output = Command::new(env!("CARGO")).args(arguments).output().unwrap();
     let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
