@@ -56,6 +56,22 @@ pub enum DimensionError {
     /// Each extent of the block is allowed, but their product is not.
     #[error("the block has {0} threads, but may have at most {MAX_BLOCK_THREADS}")]
     Threads(u32),
+    /// The block has more threads than the kernel's `.maxntid` allows.
+    #[error("the block has {threads} threads, but the kernel is compiled for at most {limit}")]
+    KernelThreads {
+        /// The threads that were asked for.
+        threads: u32,
+        /// The kernel's bound.
+        limit: u64,
+    },
+    /// The block is not the one that the kernel's `.reqntid` demands.
+    #[error("the block is {block:?}, but the kernel is compiled for {required:?}")]
+    KernelBlock {
+        /// The extents that were asked for.
+        block: [u32; 3],
+        /// Those that the kernel demands.
+        required: [u32; 3],
+    },
     /// No GPU has that much shared memory for a block.
     #[error("the block has {0} bytes of dynamic shared memory, but may have at most {MAX_SHARED_BYTES}")]
     SharedBytes(u32),
@@ -104,6 +120,28 @@ impl Launch {
         match self.block.iter().product() {
             ..=MAX_BLOCK_THREADS => Ok(()),
             threads => Err(DimensionError::Threads(threads)),
+        }
+    }
+}
+
+/// What a kernel declares of the blocks that it runs in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct BlockBounds {
+    /// `.maxntid`, of whose extents only the product counts.
+    pub largest: Option<[u32; 3]>,
+    /// `.reqntid`.
+    pub required: Option<[u32; 3]>,
+}
+
+impl BlockBounds {
+    /// The launch must be valid.
+    pub fn check(self, &Launch { block, .. }: &Launch) -> Result<(), DimensionError> {
+        let threads: u32 = block.iter().product();
+        let limit = self.largest.map(|extents| extents.into_iter().map(u64::from).fold(1, u64::saturating_mul));
+        match (limit, self.required) {
+            (Some(limit), _) if limit < threads.into() => Err(DimensionError::KernelThreads { threads, limit }),
+            (_, Some(required)) if required != block => Err(DimensionError::KernelBlock { block, required }),
+            _ => Ok(()),
         }
     }
 }

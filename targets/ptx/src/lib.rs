@@ -11,6 +11,6 @@ pub mod sim;
 mod traps;
 
 pub use arch::{Arch, UnknownArch};
-pub use launch::*;
+pub use launch::{Argument, DimensionError, Launch};
 pub use printer::{Mark, ROLES, add_line_info, print, print_marked, symbol_name};
 pub use traps::{Trap, record_traps};

@@ -45,7 +45,7 @@ mod warp;
 
 use std::fmt;
 
-use crate::launch::{Argument, Launch};
+use crate::launch::{Argument, BlockBounds, Launch};
 pub use error::{Access, AccessKind, Fault, FaultKind, LaunchError, ParseError};
 pub use layout::Space;
 
@@ -61,6 +61,7 @@ pub struct Kernel {
     pub name: String,
     /// Its parameters, in order.
     pub params: Vec<Parameter>,
+    bounds: BlockBounds,
     /// Its index among the module's functions.
     function: usize,
 }
@@ -179,9 +180,10 @@ impl Kernel {
         parser::parse_signature(text, name)
     }
 
-    /// Checks that the dimensions are valid and that the arguments fit the parameters.
+    /// Checks that the dimensions are valid and within the kernel's bounds, and that the arguments fit the parameters.
     pub fn check(&self, launch: &Launch, arguments: &[Argument]) -> Result<(), LaunchError> {
         launch.validate()?;
+        self.bounds.check(launch)?;
         if arguments.len() != self.params.len() {
             return Err(LaunchError::ArgumentCount { expected: self.params.len(), given: arguments.len() });
         }

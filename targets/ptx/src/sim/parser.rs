@@ -14,6 +14,7 @@ use super::tokens::{Result, Token, Tokens};
 use super::types::{B64, PRED};
 use super::variables::Role;
 use super::{Kernel, Parameter};
+use crate::launch::BlockBounds;
 
 /// Bounds the cost of looking up a name.
 const MAX_SCOPE_DEPTH: usize = 256;
@@ -36,13 +37,19 @@ pub fn parse_module(text: &str) -> Result<Module> {
     Ok(parser.module)
 }
 
-/// Finds `.entry name` and reads its parameters.
+/// Finds `.entry name` and reads its parameters and its bounds.
 pub fn parse_signature(text: &str, name: &str) -> Result<Option<Kernel>> {
     let mut parser = Parser::new(text);
     loop {
         match parser.tokens.take() {
             Token::Dotted("entry") if parser.tokens.eat_token(Token::Name(name)) => {
-                return Ok(Some(Kernel { name: name.to_owned(), params: parser.kernel_params()?, function: 0 }));
+                let (params, mut bounds) = (parser.kernel_params()?, BlockBounds::default());
+                while !matches!(parser.tokens.peek(), Token::Symbol('{') | Token::Dotted("entry") | Token::End) {
+                    if !parser.block_bound(&mut bounds)? {
+                        parser.tokens.take();
+                    }
+                }
+                return Ok(Some(Kernel { name: name.to_owned(), params, bounds, function: 0 }));
             }
             Token::End => return Ok(None),
             _ => {}
@@ -153,15 +160,38 @@ impl<'a> Parser<'a> {
             return Err(self.declared_twice(name));
         }
         self.scopes.open();
-        let params = self.kernel_params()?;
-        // Hints for register allocation.
-        while let Token::Dotted("maxntid" | "minnctapersm" | "maxnreg") = self.tokens.peek() {
-            self.tokens.take();
-            self.separated(|parser| parser.tokens.unsigned())?;
-        }
+        let (params, mut bounds) = (self.kernel_params()?, BlockBounds::default());
+        while self.block_bound(&mut bounds)? || self.register_hint()? {}
         let function = self.add_function(name, |_| Symbol::Kernel);
-        self.module.kernels.push(Kernel { name: name.to_owned(), params, function });
+        self.module.kernels.push(Kernel { name: name.to_owned(), params, bounds, function });
         self.definition(function)
+    }
+
+    /// Reads a `.maxntid` or a `.reqntid`, and tells whether there was one.
+    fn block_bound(&mut self, bounds: &mut BlockBounds) -> Result<bool> {
+        let bound = match self.tokens.peek() {
+            Token::Dotted("maxntid") => &mut bounds.largest,
+            Token::Dotted("reqntid") => &mut bounds.required,
+            _ => return Ok(false),
+        };
+        self.tokens.take();
+        for (axis, extent) in bound.insert([1; 3]).iter_mut().enumerate() {
+            if axis > 0 && !self.tokens.eat(',') {
+                break;
+            }
+            let given = u32::try_from(self.tokens.unsigned()?).ok().filter(|&extent| extent > 0);
+            *extent = given.ok_or_else(|| self.tokens.error("an extent must be positive, and fit 32 bits"))?;
+        }
+        Ok(true)
+    }
+
+    /// Skips a directive that only guides the allocation of registers, and tells whether there was one.
+    fn register_hint(&mut self) -> Result<bool> {
+        let is_hint = self.tokens.eat_directive("minnctapersm") || self.tokens.eat_directive("maxnreg");
+        if is_hint {
+            self.tokens.unsigned()?;
+        }
+        Ok(is_hint)
     }
 
     fn kernel_params(&mut self) -> Result<Vec<Parameter>> {

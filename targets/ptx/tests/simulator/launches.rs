@@ -85,6 +85,33 @@ fn dimensions_must_be_within_cudas_limits() {
 }
 
 #[test]
+fn a_block_must_be_within_the_kernels_bounds() {
+    let cases = [
+        (".maxntid 64 .minnctapersm 2", [64, 1, 1], None),
+        (
+            ".maxnreg 32 .maxntid 64",
+            [13, 5, 1],
+            Some("the block has 65 threads, but the kernel is compiled for at most 64"),
+        ),
+        (".maxntid 4, 4, 2", [32, 1, 1], None),
+        (".maxntid 4, 4, 2", [33, 1, 1], Some("the block has 33 threads, but the kernel is compiled for at most 32")),
+        (".reqntid 8, 2", [8, 2, 1], None),
+        (".reqntid 8, 2", [16, 1, 1], Some("the block is [16, 1, 1], but the kernel is compiled for [8, 2, 1]")),
+    ];
+    for (bounds, block, message) in cases {
+        let (text, launch) = (format!("{HEADER} .entry k() {bounds} {{ ret; }}"), Launch::new([1; 3], block));
+        let ended = Program::parse(&text).unwrap().launch("k", &launch, &mut [], &Limits::default());
+        assert_eq!(ended.as_ref().err().map(LaunchError::to_string).as_deref(), message);
+        // A launch on a GPU is checked alike, also behind a directive that the simulator lacks.
+        let declared = Kernel::declared_in(&text.replace("k()", "k() .maxclusterrank 2"), "k").unwrap().unwrap();
+        assert_eq!(declared.check(&launch, &[]), ended);
+    }
+    for bounds in [".maxntid 0", ".reqntid 1, 1, 1, 1", ".maxntid 4294967296"] {
+        assert!(Program::parse(&format!("{HEADER} .entry k() {bounds} {{ ret; }}")).is_err(), "{bounds}");
+    }
+}
+
+#[test]
 fn a_gpu_launch_gives_the_same_bytes_or_says_what_is_missing() {
     let mut arguments = arguments();
     let portable = text().replace(HEADER, ".version 7.0 .target sm_52 .address_size 64");
