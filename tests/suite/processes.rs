@@ -75,6 +75,19 @@ fn an_interrupt_ends_the_command_and_its_solver_quietly() {
 }
 
 #[test]
+fn a_solver_ends_with_a_command_that_is_killed_alone() {
+    for signal in ["KILL", "TERM"] {
+        // It would outlast the wait below.
+        let folder = with_solver("echo $$ > pid; exec /bin/sleep 300");
+        let mut child = verify(&folder, 300).spawn().unwrap();
+        assert!(eventually(|| is_running(&folder)));
+        Command::new("sh").args(["-c", &format!("kill -{signal} {}", child.id())]).output().unwrap();
+        assert!(child.wait().unwrap().signal().is_some());
+        assert!(eventually(|| !is_running(&folder)), "{signal}");
+    }
+}
+
+#[test]
 fn a_damaged_cache_changes_no_verdict() {
     if !has_tool("z3") {
         return;

@@ -20,9 +20,13 @@ mod generate;
 mod mutants;
 mod reference;
 mod rule_check;
+mod solver;
 mod term_check;
+mod verdict;
 
 pub use generate::{Kernel, Pattern, Program, kernels_with, programs, programs_with};
 pub use mutants::{Fate, Mutant, Mutation, mutants};
 pub use reference::{Outcome, ReferenceError, interpret, interpret_all};
-pub use rule_check::{Counterexample, Solver, Verdict, test_functions, verify_rule};
+pub use rule_check::{Counterexample, test_functions, verify_rule};
+pub use solver::Solver;
+pub use verdict::Verdict;

@@ -8,7 +8,9 @@ use std::fmt;
 use isleta_dsl::{Expr, Helper, Phase, Rule, RuleId, RuleSet, Step};
 use rustc_hash::FxHashSet;
 
-use crate::rule_check::{Counterexample, Solver, Verdict, follows_from, verify_rule};
+use crate::rule_check::{Counterexample, follows_from, verify_rule};
+use crate::solver::Solver;
+use crate::verdict::Verdict;
 
 /// A kind of mistake.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

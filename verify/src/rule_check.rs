@@ -18,42 +18,26 @@ mod path;
 mod report;
 mod search;
 mod smt;
-mod solver;
 mod split;
 mod term;
 
 use isleta_dsl::{Phase, RuleId, RuleSet};
 use rustc_hash::FxHashSet;
 
+use crate::solver::{Answer, Solver};
+use crate::verdict::{Findings, Verdict};
 use claim::Claim;
 pub(crate) use equivalence::follows_from;
 pub use report::{Counterexample, test_functions};
 use search::Searched;
 use smt::Precision;
-pub(crate) use smt::{Query, bits_result};
-pub(crate) use solver::Answer;
-pub use solver::Solver;
+pub(crate) use smt::bits_result;
 use term::{Term, Terms};
 
 /// How many inputs are tried on each claim. With a solver behind it, the search only has to be quick.
 const TRIES_BEFORE_SOLVER: usize = 500;
 const TRIES_ALONE: usize = 20_000;
 const CLAIMS_AT_ONCE: usize = 12;
-
-/// What is known about a rule.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    /// A solver or an exhaustive run has shown it right at every type.
-    Proved,
-    /// It held on every input that was tried. This is why it is not proved.
-    Tested(String),
-    /// It fails here.
-    Wrong(Counterexample),
-    /// It can never apply.
-    Vacuous,
-    /// It could be neither tested nor proved, for this reason.
-    Unknown(String),
-}
 
 /// Checks one rule of a phase, with the helpers that it calls.
 pub fn verify_rule(rules: &RuleSet, phase: &Phase, rule: RuleId, solver: Option<&Solver>) -> Verdict {
@@ -63,7 +47,7 @@ pub fn verify_rule(rules: &RuleSet, phase: &Phase, rule: RuleId, solver: Option<
     let mut terms = Terms::default();
     match claims_of(rules, phase, rule, &mut terms) {
         Ok((claims, gap)) => {
-            let mut checker = Checker { rules, terms, solver, can_apply: false, needs_cases: false, gap };
+            let checker = Checker { rules, terms, solver, findings: Findings::new(gap), needs_cases: false };
             checker.check(&claims).unwrap_or_else(|found| Verdict::Wrong(*found))
         }
         Err(reason) => Verdict::Unknown(reason),
@@ -99,21 +83,18 @@ struct Checker<'a> {
     rules: &'a RuleSet,
     terms: Terms,
     solver: Option<&'a Solver>,
-    /// Some input is known to meet the pattern and the guards.
-    can_apply: bool,
+    findings: Findings,
     /// Some claim has had to be split into cases, so the others are split at once.
     needs_cases: bool,
-    /// Why there is no proof, once that is so.
-    gap: Option<String>,
 }
 
 impl Checker<'_> {
-    fn check(&mut self, claims: &[Claim]) -> Checked<Verdict> {
+    fn check(mut self, claims: &[Claim]) -> Checked<Verdict> {
         let tries = if self.solver.is_some() { TRIES_BEFORE_SOLVER } else { TRIES_ALONE };
         let mut open = Vec::new();
         for claim in claims {
             let is_trivial = self.terms.constant_value(claim.holds) == Some(1);
-            let is_settled = (is_trivial && self.can_apply) || self.search(claim, tries, is_trivial)?;
+            let is_settled = (is_trivial && self.findings.can_apply) || self.search(claim, tries, is_trivial)?;
             if !is_settled {
                 open.push((claim, is_trivial));
             }
@@ -129,25 +110,14 @@ impl Checker<'_> {
                 self.search(claim, TRIES_ALONE, false)?;
             }
         }
-        let mut may_apply = self.gap.is_some();
         for (claim, _) in open {
-            if !self.can_apply {
-                let answer = self
-                    .solver
-                    .map(|solver| solver.ask(&smt::query(&self.terms, &[claim.applies], &[], Precision::Exact)));
-                self.can_apply = matches!(answer, Some(Answer::Satisfiable(_)));
-                may_apply |= !matches!(answer, Some(Answer::Unsatisfiable));
+            if !self.findings.can_apply {
+                let ask =
+                    |solver: &Solver| solver.ask(&smt::query(&self.terms, &[claim.applies], &[], Precision::Exact));
+                self.findings.note_guards(self.solver.map(ask));
             }
         }
-        Ok(match (self.can_apply, self.gap.take()) {
-            (true, None) => Verdict::Proved,
-            (true, Some(gap)) => Verdict::Tested(gap),
-            (false, _) if !may_apply => Verdict::Vacuous,
-            (false, gap) => {
-                let more = gap.map_or(String::new(), |gap| format!(", and {gap}"));
-                Verdict::Unknown(format!("no input was found that meets its guards{more}"))
-            }
-        })
+        Ok(self.findings.verdict())
     }
 
     fn refutation(&self, claim: &Claim, value: &dyn Fn(Term) -> Option<u128>) -> Box<Counterexample> {
@@ -159,7 +129,7 @@ impl Checker<'_> {
         match search::search(&self.terms, claim, tries, stops_at_first) {
             Searched::Refuted(values) => Err(self.refutation(claim, &|term| values.get(term))),
             Searched::Held { has_applied, is_exhaustive } => {
-                self.can_apply |= has_applied;
+                self.findings.can_apply |= has_applied;
                 Ok(is_exhaustive)
             }
         }
@@ -176,13 +146,13 @@ impl Checker<'_> {
     /// Gives whether the solver has proved the claim.
     fn prove(&mut self, claim: &Claim) -> Checked<bool> {
         let Some(solver) = self.solver else {
-            self.gap.get_or_insert_with(|| "there is no solver; put z3 or bitwuzla on the path".into());
+            self.findings.note_gap("there is no solver; put z3 or bitwuzla on the path");
             return Ok(false);
         };
         let wanted: Vec<_> = self.terms.variables(&claim.terms()).into_iter().chain(claim.terms()).collect();
         let query = |precision| smt::query(&self.terms, &[claim.applies, claim.fails], &wanted, precision);
         let (coarse, exact) = (query(Precision::Coarse), query(Precision::Exact));
-        if coarse != exact && matches!(solver.ask(&coarse), Answer::Unsatisfiable) {
+        if coarse.problem != exact.problem && matches!(solver.ask(&coarse), Answer::Unsatisfiable) {
             return Ok(true);
         }
         let whole = (!self.needs_cases).then(|| solver.ask(&exact));
@@ -198,7 +168,7 @@ impl Checker<'_> {
         match answer {
             Answer::Unsatisfiable => Ok(true),
             Answer::Satisfiable(model) if model.len() < wanted.len() => {
-                self.gap.get_or_insert_with(|| "the solver ended before it gave its counterexample".into());
+                self.findings.note_gap("the solver ended before it gave its counterexample");
                 Ok(false)
             }
             Answer::Satisfiable(model) => {
@@ -211,7 +181,7 @@ impl Checker<'_> {
                 })
             }
             Answer::Unknown(reason) => {
-                self.gap.get_or_insert_with(|| format!("{reason} at {}", claim.ty));
+                self.findings.note_gap(format!("{reason} at {}", claim.ty));
                 Ok(false)
             }
         }

@@ -15,38 +15,31 @@ mod value;
 use isleta_dsl::language::Language;
 use isleta_dsl::{RuleId, RuleSet};
 
-use crate::rule_check::{Answer, Counterexample, Solver, Verdict};
+use crate::rule_check::Counterexample;
+use crate::solver::{Answer, Solver};
+use crate::verdict::{Findings, Verdict};
 use claim::Claim;
 use expression::Expressions;
 use search::Searched;
+use smt::Question;
 
 pub fn verify_rule(rules: &RuleSet, language: &Language, rule: RuleId, solver: Option<&Solver>) -> Verdict {
     let mut expressions = Expressions::default();
     let explored = explore::explore(rules, language, rule, &mut expressions);
     let claim = |application| Claim::new(language, rules.rule(rule), application, &mut expressions);
     let claims = explored.applications.into_iter().map(claim).collect::<Result<Vec<_>, _>>();
-    let mut checker = Checker { expressions, solver, can_apply: false, may_apply: false, gap: explored.gap };
+    let mut checker = Checker { expressions, solver, findings: Findings::new(explored.gap) };
     match claims.map(|claims| claims.iter().find_map(|claim| checker.check(claim))) {
         Err(reason) => Verdict::Unknown(reason),
         Ok(Some(verdict)) => verdict,
-        Ok(None) => match (checker.can_apply, checker.gap) {
-            (true, None) => Verdict::Proved,
-            (true, Some(gap)) => Verdict::Tested(gap),
-            (false, None) if !checker.may_apply => Verdict::Vacuous,
-            (false, _) => Verdict::Unknown("no input was found that meets its guards".into()),
-        },
+        Ok(None) => checker.findings.verdict(),
     }
 }
 
 struct Checker<'a> {
     expressions: Expressions,
     solver: Option<&'a Solver>,
-    /// Some input is known to meet the pattern and the guards.
-    can_apply: bool,
-    /// It is not known that none does.
-    may_apply: bool,
-    /// Why there is no proof, once that is so.
-    gap: Option<String>,
+    findings: Findings,
 }
 
 impl Checker<'_> {
@@ -59,22 +52,21 @@ impl Checker<'_> {
         match search::search(&self.expressions, claim) {
             Searched::Refuted(found) => return Some(refuted(found)),
             Searched::Held { has_applied, is_exhaustive } => {
-                self.can_apply |= has_applied;
+                self.findings.can_apply |= has_applied;
                 if is_exhaustive {
                     return None;
                 }
             }
         }
         let Some(solver) = self.solver else {
-            self.gap.get_or_insert_with(|| "there is no solver; put z3 on the path".into());
+            self.findings.note_gap("there is no solver; put z3 on the path");
             return None;
         };
-        if !self.can_apply {
-            let answer = solver.ask_for_text(&smt::query(&self.expressions, claim, false));
-            self.can_apply = matches!(answer, Answer::Satisfiable(_));
-            self.may_apply |= !matches!(answer, Answer::Unsatisfiable);
+        if !self.findings.can_apply {
+            let query = smt::query(&self.expressions, claim, Question::Applies);
+            self.findings.note_guards(Some(solver.ask_for_text(&query)));
         }
-        let gap = match solver.ask_for_text(&smt::query(&self.expressions, claim, true)) {
+        let gap = match solver.ask_for_text(&smt::query(&self.expressions, claim, Question::Fails)) {
             Answer::Unsatisfiable => return None,
             Answer::Satisfiable(model) => match search::replay(&self.expressions, claim, &smt::read_model(&model)) {
                 Some(found) => return Some(refuted(found)),
@@ -82,7 +74,7 @@ impl Checker<'_> {
             },
             Answer::Unknown(reason) => reason,
         };
-        self.gap.get_or_insert(gap);
+        self.findings.note_gap(gap);
         None
     }
 }

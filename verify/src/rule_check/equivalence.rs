@@ -4,8 +4,8 @@ use isleta_dsl::{Phase, RuleId, RuleSet};
 
 use super::claims_of;
 use super::smt::{self, Precision};
-use super::solver::{Answer, Solver};
 use super::term::Terms;
+use crate::solver::{Answer, Solver};
 
 /// Whether the solver shows that a rule is right in `changed`, given that it is right in `trusted`.
 ///

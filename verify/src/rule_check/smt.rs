@@ -6,6 +6,7 @@ use std::fmt::Write;
 use isleta_dsl::{Operator, mask};
 
 use super::term::{Node, Term, Terms, fraction_bits, infinity, is_commutative, quiet_nan};
+use crate::solver::Query;
 
 /// How much a query says about arithmetic that stalls solvers.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -13,19 +14,6 @@ pub enum Precision {
     /// Wide products, divisions and float arithmetic are unknown functions. Only `unsat` means anything then.
     Coarse,
     Exact,
-}
-
-pub struct Query {
-    /// Asks whether the assertions can hold together.
-    pub problem: String,
-    /// Asks for the wanted values if they can, and is empty if none are wanted.
-    pub request: String,
-}
-
-impl PartialEq for Query {
-    fn eq(&self, other: &Self) -> bool {
-        self.problem == other.problem
-    }
 }
 
 pub fn query(terms: &Terms, assertions: &[Term], wanted: &[Term], precision: Precision) -> Query {

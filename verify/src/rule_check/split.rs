@@ -3,8 +3,8 @@
 
 use super::claim::Claim;
 use super::smt::{self, Precision};
-use super::solver::{Answer, Solver};
 use super::term::{Term, Terms};
+use crate::solver::{Answer, Solver};
 
 const MAX_CASES: usize = 4096;
 

@@ -13,7 +13,8 @@ use rustc_hash::FxHashMap;
 use super::claim::Claim;
 use super::expression::{Expression, Expressions, Head, Id};
 use super::value::Value;
-use crate::rule_check::{Query, bits_result};
+use crate::rule_check::bits_result;
+use crate::solver::Query;
 
 /// All that a solver is told of these functions, apart from what [`facts`] adds.
 const ELEMENTARY: &str =
@@ -88,8 +89,16 @@ fn facts(head: &Head, id: Id, argument: &Expression) -> Option<String> {
     })
 }
 
-/// Asks whether the conditions can hold, and if `asks_failure` with different sides.
-pub fn query(expressions: &Expressions, claim: &Claim, asks_failure: bool) -> Query {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Question {
+    /// Whether a claim's conditions can hold.
+    Applies,
+    /// Whether they can while its sides differ, and for which inputs.
+    Fails,
+}
+
+pub fn query(expressions: &Expressions, claim: &Claim, question: Question) -> Query {
+    let asks_failure = question == Question::Fails;
     let (mut body, mut functions, mut wanted, mut prelude) = (String::new(), IndexSet::new(), String::new(), "");
     for id in expressions.reachable(&claim.roots()) {
         let Expression { head, parts, domain } = &expressions[id];

@@ -1,17 +1,17 @@
 //! An SMT solver as a child process, with a time limit, and a folder that remembers its answers.
 
-use std::io::{Read, Write};
+mod child;
+
+use std::fs;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
-use std::sync::mpsc;
+use std::process::Command;
 use std::time::Duration;
-use std::{fs, thread};
 
 use sha2::{Digest, Sha256};
 
-use super::smt::Query;
-
 const MOMENT: Duration = Duration::from_millis(400);
+/// z3 counts its limit in 32 bits of milliseconds.
+const MAX_BACKSTOP_SECONDS: u64 = i32::MAX as u64 / 1000;
 
 /// z3 or bitwuzla.
 #[derive(Clone, Debug)]
@@ -22,7 +22,15 @@ pub struct Solver {
     cache: Option<PathBuf>,
 }
 
-pub enum Answer<T = Vec<u128>> {
+/// SMT-LIB text.
+pub(crate) struct Query {
+    /// Asks whether the assertions can hold together.
+    pub problem: String,
+    /// Asks for the wanted values if they can, and is empty if none are wanted.
+    pub request: String,
+}
+
+pub(crate) enum Answer<T = Vec<u128>> {
     Unsatisfiable,
     /// The wanted values, in order.
     Satisfiable(T),
@@ -34,9 +42,8 @@ impl Solver {
     /// The first solver on the path, which may spend `timeout` on each question.
     pub fn find(timeout: Duration) -> Option<Self> {
         ["z3", "bitwuzla"].into_iter().find_map(|program| {
-            let version =
-                String::from_utf8(run(Command::new(program).arg("--version"), String::new(), Duration::from_secs(5))?)
-                    .ok()?;
+            let output = child::run(Command::new(program).arg("--version"), String::new(), Duration::from_secs(5))?;
+            let version = String::from_utf8(output).ok()?;
             (!version.is_empty()).then_some(Self { program, version, timeout, cache: None })
         })
     }
@@ -48,11 +55,11 @@ impl Solver {
     }
 
     /// The same solver, with time only for an easy question.
-    pub(super) fn hurried(&self) -> Self {
+    pub(crate) fn hurried(&self) -> Self {
         Self { timeout: self.timeout.min(MOMENT), ..self.clone() }
     }
 
-    pub(super) fn ask(&self, query: &Query) -> Answer {
+    pub(crate) fn ask(&self, query: &Query) -> Answer {
         self.ask_with(query, |output| output.split([' ', '(', ')', '\n']).filter_map(number).collect())
     }
 
@@ -90,14 +97,14 @@ impl Solver {
     }
 
     fn run(&self, query: &Query) -> Option<String> {
-        // Its own limit ends it even if this process is killed first.
-        let backstop = self.timeout.as_secs() + 2;
+        // Its own limit ends it where the system does not, if this process is killed first.
+        let backstop = self.timeout.as_secs().saturating_add(2).min(MAX_BACKSTOP_SECONDS);
         let mut command = Command::new(self.program);
         match self.program {
             "z3" => command.args(["-in", &format!("-T:{backstop}")]),
             _ => command.arg(format!("--time-limit={}", backstop * 1000)),
         };
-        let output = run(&mut command, format!("{}{}", query.problem, query.request), self.timeout)?;
+        let output = child::run(&mut command, format!("{}{}", query.problem, query.request), self.timeout)?;
         Some(String::from_utf8_lossy(&output).into_owned())
     }
 }
@@ -106,22 +113,4 @@ fn number(word: &str) -> Option<u128> {
     let (digits, radix) =
         word.strip_prefix("#x").map(|digits| (digits, 16)).or(word.strip_prefix("#b").map(|digits| (digits, 2)))?;
     u128::from_str_radix(digits, radix).ok()
-}
-
-/// What the command prints, which is nothing if it cannot start. `None` if it had to be killed.
-fn run(command: &mut Command, input: String, timeout: Duration) -> Option<Vec<u8>> {
-    let Ok(mut child) = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn() else {
-        return Some(Vec::new());
-    };
-    let (stdin, stdout, (sender, receiver)) = (child.stdin.take(), child.stdout.take(), mpsc::channel());
-    thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
-    thread::spawn(move || {
-        let mut output = Vec::new();
-        _ = stdout.map(|mut stdout| stdout.read_to_end(&mut output));
-        sender.send(output)
-    });
-    let output = receiver.recv_timeout(timeout).ok();
-    _ = child.kill();
-    _ = child.wait();
-    output
 }
