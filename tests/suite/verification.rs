@@ -215,6 +215,146 @@ fn a_fact_about_memory_proves_only_what_it_promises() {
     }
 }
 
+/// The same for rules about operations of their own: the declarations, a wrong rule and a right one.
+const DECLARED_NEIGHBOURS: [(&str, &str, &str); 12] = [
+    (
+        // A `bool` that the rule computes can take either case.
+        "(op pick () ((first bool) i32 i32) i32 (means (case first (true a) (false b))))",
+        "(iadd $I32 x y @ (iconst_u _ n))) (pick (u64_lt n 3) x (iadd $I32 x y))",
+        "(iadd $I32 x y @ (iconst_u _ n))) (pick (u64_eq n 0) x (iadd $I32 x y))",
+    ),
+    (
+        // Others see every lane.
+        "(op show () (mem i32x4) mem (does show a))",
+        "(show mem x)) (show mem (splat $I32X4 (extractlane $I32 0 x)))",
+        "(show mem x)) (show mem (bor $I32X4 x x))",
+    ),
+    (
+        // Any lane can trap.
+        "(op check () (mem i32x4) mem (traps (= a 0)))",
+        "(check mem x)) (check mem (splat $I32X4 (extractlane $I32 0 x)))",
+        "(check mem x)) (check mem (ineg $I32X4 x))",
+    ),
+    (
+        // Every lane must meet what is required.
+        "(op rely () (mem i32x4) mem (requires (not (= a 0))))",
+        "(rely mem x)) (rely mem (insertlane $I32X4 1 x (iconst_u $I32 0)))",
+        "(rely mem x)) (rely mem (insertlane $I32X4 1 x (iconst_u $I32 1)))",
+    ),
+    (
+        // A scalar result takes the first lane, which does not stand for the others.
+        "(op first () (i32x4) i32 (means a))",
+        "(splat $I32X4 (first x))) x",
+        "(first (splat _ x))) x",
+    ),
+    (
+        // An undefined value excuses only the bytes that are stored.
+        "(op put () (mem i64 i32) mem (stores a (zero_ext 8 b)))",
+        "(put mem p (undef _))) (put mem (iadd $I64 p (iconst_u $I64 1)) (iconst_u $I32 0))",
+        "(put mem _ (undef _))) mem",
+    ),
+    (
+        // And it does so only if it decides them.
+        "(op put () (mem i64 i32 i32) mem (stores a (if (= b 0) c (bswap c))))",
+        "(put mem _ (undef _) _)) mem",
+        "(put mem _ _ (undef _))) mem",
+    ),
+    (
+        // One bit is stored in a byte.
+        "(op put () (mem i64 pred) mem (stores a b))",
+        "(put mem _ _)) mem",
+        "(put first @ (put _ p x) p x)) first",
+    ),
+    (
+        "(op put () (mem i64 pred) mem (stores a b)) (op get () (mem i64) pred (means (memory a)))",
+        "(get _ _)) (pconst 0)",
+        "(get (put _ p x) p)) x",
+    ),
+    (
+        // A trap shows memory as it is, though the event after it does not happen.
+        "(op note () (mem i64 i32) mem (traps (= b 0)) (does note b))
+         (op get () (mem i64) i8 (means (memory a))) (op put () (mem i64 i8) mem (stores a b))",
+        "(note mem p x))
+         (let ((old Value (get mem p)))
+           (note (put (trapz (division_by_zero) (put (after old) p (iconst_u $I8 7)) x) p old) p x))",
+        "(note mem p x))
+         (let ((old Value (get mem p)))
+           (note (trapz (division_by_zero) (put (put (after old) p (iconst_u $I8 7)) p old) x) p x))",
+    ),
+    (
+        // A store of any NaN is not one of the usual NaN.
+        "(op put_sum () (mem i64 f32) mem (stores a (fp.add b 0x7fc0_0000)))
+         (op put_root () (mem i64) mem (stores a (fp.sqrt (as 32 0xbf80_0000))))
+         (op put_nan () (mem i64 f32) mem (stores a (as 32 0x7fc0_0000)))",
+        "(put_nan mem p x)) (put_sum mem p x)",
+        "(put_sum mem p _)) (put_root mem p)",
+    ),
+    (
+        // There are no floats of one bit.
+        "(op odd () (i32) i32 (means (zero_ext 32 (fp.convert 1 a))))",
+        "(odd x)) (odd (ineg $I32 x))",
+        "(odd x)) (odd (bor $I32 x x))",
+    ),
+];
+
+#[test]
+fn every_clause_of_a_declaration_counts() {
+    let Some(solver) = solver() else { return };
+    for (ops, wrong, right) in DECLARED_NEIGHBOURS {
+        let check = |rule| verdict(&format!("{ops} (rule r (simplify {rule})"), Some(&solver));
+        assert!(matches!(check(wrong), Verdict::Wrong(_)), "{wrong}");
+        assert_eq!(check(right), Verdict::Proved, "{right}");
+    }
+}
+
+#[test]
+fn what_a_call_gives_is_not_for_a_rule_to_choose() {
+    for rule in [
+        "(call_result $I32 _ _)) (iconst_u $I32 0)",
+        "(va_arg $I32 mem p)) (then (va_arg $I32 mem p) (iconst_u $I32 0))",
+    ] {
+        assert!(matches!(verdict(&format!("(rule r (simplify {rule})"), None), Verdict::Wrong(_)), "{rule}");
+    }
+}
+
+/// To the engine, a `u64` with its top bit set stays positive through `same_bits`.
+#[test]
+fn a_number_that_may_not_fit_its_type_proves_nothing() {
+    let rule = |convert| {
+        format!(
+            "(decl pure as_i64 (u64) i64) (extern constructor as_i64 same_bits)
+             (rule r (simplify (sshr $I64 (iconst_u _ n) (iconst_u _ 63)))
+                   (if-let false (i64_lt ({convert} n) 0)) (iconst_u $I64 0))"
+        )
+    };
+    assert!(matches!(verdict(&rule("as_i64"), None), Verdict::Unknown(reason) if reason.contains("may not fit")));
+    assert!(matches!(verdict(&rule("u64_truncate_into_i64"), None), Verdict::Tested(_)));
+}
+
+#[test]
+fn in_a_term_language_such_a_number_is_evaluated_as_the_engine_does() {
+    let rules = "(sort Whole int) (sort Truth bool) (phase simplify)
+        (term number ((value i8)) Whole (means value))
+        (term positive (Whole) Truth (means (< 0 a))) (term yes () Truth (means true))
+        (decl pure as_u8 (i8) u8) (extern constructor as_u8 same_bits)
+        (rule r (simplify (positive (number n))) (if-let false (u8_lt (as_u8 n) 1)) (yes))";
+    assert!(matches!(verdict(rules, None), Verdict::Wrong(found) if found.to_string().contains("n = -1")));
+}
+
+#[test]
+fn helpers_that_multiply_their_calls_are_given_up() {
+    let helper = |level: usize| {
+        let calls = format!("(h{} ", level - 1).repeat(30);
+        format!("(decl pure h{level} (u64) u64) (rule (h{level} n) {calls} n {})", ")".repeat(30))
+    };
+    let rule = format!(
+        "(decl pure h0 (u64) u64) (rule (h0 n) n) {}
+         (rule r (simplify (iabs $I32 (iconst_u _ n))) (iconst_u $I32 (h6 n)))",
+        (1..=6).map(helper).collect::<String>()
+    );
+    assert!(matches!(verdict(&rule, None), Verdict::Unknown(reason) if reason.contains("calls helpers")));
+}
+
 #[test]
 fn each_field_of_an_aggregate_has_bits_of_its_own() {
     let rule = |index| {

@@ -1,11 +1,11 @@
 //! What one path through a rule has to show.
 
-use isleta_dsl::{Operator, Phase, RuleId, RuleSet, Type};
+use isleta_dsl::{Meaning, MeaningKind, Operator, Phase, RuleId, RuleSet, Type};
 
 use super::effects::{World, Worlds};
 use super::explore::Application;
 use super::layouts::SAMPLED;
-use super::path::{Path, Symbol};
+use super::path::{Path, Symbol, Use};
 use super::term::{Node, Term, Terms};
 
 pub const NEEDS_SUBSUME: &str = "the original may give what the result cannot, so the rule needs `subsume`";
@@ -184,17 +184,31 @@ fn excuse_undefined(worlds: &mut Worlds<'_>, effect: usize) -> bool {
     else {
         return false;
     };
-    let is_store = op.stores.is_some() && op.means.is_none() && !op.conduct.is_event;
-    let stored = (0..effect.values.len())
-        .filter(|&index| is_store && index != address)
-        .map(value)
-        .find(|stored| stored.is_undefined);
-    let (dead, is_undefined) = (
-        stored.map(|stored| (value(address).bits.term, worlds.path.width_of(stored.ty) / 8)),
-        value(address).is_undefined,
-    );
-    worlds.path.promised.dead.extend(dead);
+    let (start, is_undefined) = (value(address).bits.term, value(address).is_undefined);
+    let only_stores = op.means.is_none() && op.traps.is_empty() && !op.conduct.is_event;
+    if let Some((_, stored)) = op.stores.as_ref().filter(|_| only_stores)
+        && let Some(index) = (0..effect.values.len())
+            .find(|&index| value(index).is_undefined && can_be_anything(stored, index, &effect.operation))
+    {
+        let bytes = effect.operation.bits(stored.width) * worlds.path.lanes_of(value(index).ty) / 8;
+        worlds.path.promised.dead.push((start, bytes));
+    }
     is_undefined
+}
+
+/// Whether a meaning takes every value as the operand with this index does: it is the operand, perhaps cut or with its
+/// bytes reversed.
+fn can_be_anything(meaning: &Meaning, index: usize, operation: &Use) -> bool {
+    let is_operand = |part: &Meaning| matches!(part.kind, MeaningKind::Value(other) if other == index);
+    let all = |parts: &[Meaning]| parts.iter().all(|part| can_be_anything(part, index, operation));
+    match &meaning.kind {
+        MeaningKind::Case(_, parts) | MeaningKind::Apply(Operator::ReverseBytes, parts) => all(parts),
+        MeaningKind::Apply(Operator::If, parts) => !parts[0].has_part(&is_operand) && all(&parts[1..]),
+        MeaningKind::Apply(Operator::ZeroExtend | Operator::SignExtend, parts) => {
+            operation.bits(meaning.width) <= operation.bits(parts[0].width) && all(parts)
+        }
+        _ => is_operand(meaning),
+    }
 }
 
 fn compare_worlds(worlds: &mut Worlds<'_>, original: &World, result: &World) -> Vec<(Term, &'static str)> {
@@ -217,6 +231,7 @@ fn compare_worlds(worlds: &mut Worlds<'_>, original: &World, result: &World) -> 
         let (are_equal, is_skipped) = (terms.all(values), terms.not(old.happens));
         let is_alike = terms.truth(old.name == new.name && old.values.len() == new.values.len());
         events.extend([is_alike, terms.equal(old.happens, new.happens), terms.any([is_skipped, are_equal])]);
+        events.push(terms.equal(old.byte, new.byte));
     }
     vec![
         (result.is_defined, "the result breaks what an operation requires, such as alignment"),

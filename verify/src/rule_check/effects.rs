@@ -1,6 +1,8 @@
 //! What a chain of effects does: whether it traps, what it leaves in byte-addressed memory, and what others can see.
 
-use isleta_dsl::{Entity, ImmediateKind, Meaning, Operator, RuleSet};
+use std::cmp::max_by_key;
+
+use isleta_dsl::{Entity, ImmediateKind, Meaning, Operator, RuleSet, Type};
 
 use super::memory::Contents;
 use super::path::{Effect, Path};
@@ -26,8 +28,9 @@ pub struct World {
 pub struct Event {
     pub name: String,
     pub happens: Term,
-    /// Its own values, and then the probed byte of memory at that time.
     pub values: Vec<Term>,
+    /// The probed byte of memory at that time. If a trap has come first, the host sees it instead.
+    pub byte: Term,
 }
 
 pub struct Worlds<'a> {
@@ -64,13 +67,13 @@ impl World {
     }
 }
 
-/// The address of each byte of a little-endian value, and its position in the value. One bit stands for none.
+/// The address of each byte of a little-endian value, and its position in the value.
 fn byte_places(terms: &mut Terms, address: Term, width: u32) -> Vec<(Term, Term)> {
     let place = |index: u32| {
         let offset = terms.constant(index.into(), 64);
         (terms.binary(Operator::Add, address, offset), terms.constant((8 * index).into(), width))
     };
-    (0..if width == 1 { 0 } else { width.div_ceil(8) }).map(place).collect()
+    (0..width.div_ceil(8)).map(place).collect()
 }
 
 impl Worlds<'_> {
@@ -127,21 +130,25 @@ impl Worlds<'_> {
     fn perform(&mut self, effect: &Effect, before: &World) -> World {
         let (op, operation) = (self.rules.op(effect.operation.op), &effect.operation);
         let read = |path: &mut Path, terms: &mut Terms, address, width| before.read(path, terms, address, width);
-        let mean = |this: &mut Self, meaning: &Meaning| this.path.mean(this.terms, meaning, operation, &read);
+        let each_lane = |this: &mut Self, meaning: &Meaning, ty: Type| -> Vec<Term> {
+            this.path.mean_lanes(this.terms, meaning, operation, ty, &read).iter().map(|lane| lane.term).collect()
+        };
         let result = operation.types.resolve(op.result);
         let widest = operation.value_types.iter().copied().max_by_key(|ty| ty.lanes()).unwrap_or(result);
         // The size of a read counts only if its value does.
         let is_idle = op.stores.is_none() && op.traps.is_empty() && op.does.is_none();
         let is_ignored = is_idle && effect.result == 0 && self.path.promised.unused.contains(&0);
         self.is_approximate |= !is_ignored && [widest, result].iter().any(|&ty| ty.lanes() > self.path.lanes_of(ty));
-        let mut world = before.clone();
+        let (mut world, longest) = (before.clone(), max_by_key(widest, result, |ty| ty.lanes()));
         if let Some(condition) = &op.requires {
-            let holds = mean(self, condition).term;
+            let lanes = each_lane(self, condition, longest);
+            let holds = self.terms.all(lanes);
             let is_fine = self.terms.any([holds, before.has_trapped]);
             world.is_defined = self.terms.all([before.is_defined, is_fine]);
         }
         for trap in &op.traps {
-            let traps = mean(self, &trap.condition).term;
+            let lanes = each_lane(self, &trap.condition, longest);
+            let traps = self.terms.any(lanes);
             let code = op.immediate_kinds().position(|kind| matches!(kind, ImmediateKind::Entity(Entity::TrapCode)));
             let code = code.filter(|_| trap.code.is_none()).map(|index| operation.immediates[index]);
             let code = code.unwrap_or_else(|| self.terms.constant(trap.code.unwrap_or(0).into(), 64));
@@ -153,15 +160,12 @@ impl Worlds<'_> {
             self.path.settle_lanes(self.terms, effect.result, lanes, operation);
         }
         let happens = self.terms.not(world.has_trapped);
-        if let Some((address, value)) = &op.stores {
-            let address = mean(self, address).term;
+        if let Some((address, value)) = op.stores.as_ref().filter(|(_, value)| !operation.is_empty(value.width)) {
+            let address = self.path.mean(self.terms, address, operation, &read).term;
             let lanes = self.path.mean_lanes(self.terms, value, operation, widest, &read);
             let (address, width) = (self.terms.resize(address, 64, false), self.terms.width(lanes[0].term));
-            // Both sides may store any NaN, so they agree if they agree on one.
-            let nan = self.terms.constant(if width < 16 { 0 } else { super::term::quiet_nan(width) }, width);
             for (offset, lane) in (0..).step_by(width.div_ceil(8) as usize).zip(lanes) {
-                let (offset, value) =
-                    (self.terms.constant(offset, 64), self.terms.choose(lane.is_any_nan, nan, lane.term));
+                let (offset, value) = (self.terms.constant(offset, 64), self.path.stored(self.terms, lane));
                 let start = self.terms.binary(Operator::Add, address, offset);
                 for (at, shift) in byte_places(self.terms, start, width) {
                     let shifted = self.terms.binary(Operator::ShiftRight, value, shift);
@@ -172,9 +176,9 @@ impl Worlds<'_> {
         // An allocation that nothing uses shows to nobody.
         let is_unseen = op.conduct.allocates && self.path.promised.unused.contains(&effect.result);
         if let Some((name, values)) = op.does.as_ref().filter(|_| !is_unseen) {
-            let mut values: Vec<_> = values.iter().map(|value| mean(self, value).term).collect();
-            values.push(world.byte(self.path, self.terms, self.probe));
-            world.events.push(Event { name: name.clone(), happens, values });
+            let values = values.iter().flat_map(|value| each_lane(self, value, widest)).collect();
+            let byte = world.byte(self.path, self.terms, self.probe);
+            world.events.push(Event { name: name.clone(), happens, values, byte });
             world.writes.clear();
         }
         world

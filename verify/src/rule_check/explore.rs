@@ -13,8 +13,9 @@ use super::memory;
 use super::path::{Fact, Path, Symbol};
 use super::term::{Term, Terms};
 
-/// Helpers are followed this deep, and a rule may fork this often.
+/// Helpers are followed this deep and this often on one path, and a rule may fork this often.
 const MAX_CALL_DEPTH: u32 = 8;
+const MAX_CALLS: u32 = 100_000;
 const MAX_FORKS: usize = 200_000;
 
 /// A path and its registers. The root is value 0.
@@ -48,7 +49,7 @@ pub fn explore(rules: &RuleSet, rule: RuleId, terms: &mut Terms) -> Result<Explo
     let paths = || explored.applications.iter().map(|found| &found.run.path);
     let accesses_vector =
         |path: &Path| !path.effects.is_empty() && path.values.iter().any(|value| value.ty.lanes() > 1);
-    if paths().any(accesses_vector) && !paths().any(Path::has_long_vector) {
+    if paths().any(Path::drops_lanes) || (paths().any(accesses_vector) && !paths().any(Path::has_long_vector)) {
         return explore_lanes(rules, rule, terms, true);
     }
     Ok(explored)
@@ -284,8 +285,7 @@ impl Explorer<'_> {
                 return Ok(memory::layout_answers(self.terms, &path, question, &arguments));
             }
             &Expr::Primitive(Primitive::Pure(pure), _) => {
-                let (result, condition) =
-                    integers::apply(self.terms, pure, &arguments).ok_or("a type depends on a number")?;
+                let (result, condition) = integers::apply(self.terms, pure, &arguments)?;
                 path.assume(self.terms, condition).then_some(result)
             }
             Expr::Primitive(Primitive::Missing(name), _) => {
@@ -330,6 +330,10 @@ impl Explorer<'_> {
         if self.depth == MAX_CALL_DEPTH {
             self.gap = Some(format!("`{}` was followed only {MAX_CALL_DEPTH} calls deep", helper.name));
             return Ok(Vec::new());
+        }
+        path.calls += 1;
+        if path.calls > MAX_CALLS {
+            return Err(format!("it calls helpers more than {MAX_CALLS} times"));
         }
         self.depth += 1;
         let mut results = Vec::new();

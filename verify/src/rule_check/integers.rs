@@ -1,19 +1,32 @@
 //! The pure primitives on symbols.
 
-use isleta_dsl::{Arithmetic, IntegerType, Operator, Pure, Type, mask};
+use isleta_dsl::{Arithmetic, IntegerType, Operator, Pure, Type, Word, mask};
 
 use super::path::Symbol;
 use super::term::{Term, Terms};
 
-/// The result, and the condition under which there is one. `None` if a type would depend on a number that is not known.
-pub fn apply(terms: &mut Terms, pure: Pure, arguments: &[Symbol]) -> Option<(Symbol, Term)> {
+const UNKNOWN_TYPE: &str = "a type depends on a number";
+const OUT_OF_RANGE: &str = "it computes with a number that may not fit its type; convert with `T_into_U` or \
+                            `T_truncate_into_U`, since `same_bits` neither cuts nor extends";
+const SHIFT_COUNT: IntegerType = IntegerType { is_signed: false, bits: 32 };
+
+/// The result, and the condition under which there is one. Fails with the reason why it cannot be said.
+pub fn apply(terms: &mut Terms, pure: Pure, arguments: &[Symbol]) -> Result<(Symbol, Term), &'static str> {
     if let Some(words) = arguments.iter().map(Symbol::word).collect::<Option<Vec<_>>>() {
         let result = pure.apply(&words);
-        return Some((Symbol::Word(result.unwrap_or(0)), terms.truth(result.is_some())));
+        return Ok((Symbol::Word(result.unwrap_or(0)), terms.truth(result.is_some())));
+    }
+    let types = match pure {
+        Pure::Integer(ty, Arithmetic::ShiftLeft | Arithmetic::ShiftRight) => &[ty, SHIFT_COUNT][..],
+        Pure::Integer(ty, _) | Pure::Fit(ty, _) => &[ty, ty],
+        _ => &[],
+    };
+    if !arguments.iter().zip(types).all(|(argument, &ty)| fits(terms, argument, ty)) {
+        return Err(OUT_OF_RANGE);
     }
     let always = terms.truth(true);
     let (term, is_signed, condition) = match pure {
-        Pure::Identity => return Some((arguments[0].clone(), always)),
+        Pure::Identity => return Ok((arguments[0].clone(), always)),
         Pure::Truncate(to) => (arguments[0].term(terms, to.bits), to.is_signed, always),
         Pure::Fit(from, to) => {
             let (whole, result) = (arguments[0].term(terms, 128), arguments[0].term(terms, to.bits));
@@ -26,7 +39,7 @@ pub fn apply(terms: &mut Terms, pure: Pure, arguments: &[Symbol]) -> Option<(Sym
             (result, to.is_signed, terms.all([keeps_sign, keeps_bits]))
         }
         Pure::SignExtend => {
-            let bits = Type::from_word(arguments[0].word()?).lane_bits().max(1);
+            let bits = Type::from_word(arguments[0].word().ok_or(UNKNOWN_TYPE)?).lane_bits().max(1);
             let low = arguments[1].term(terms, bits);
             let result = terms.resize(low, 64, true);
             let back = terms.resize(result, bits, true);
@@ -50,9 +63,20 @@ pub fn apply(terms: &mut Terms, pure: Pure, arguments: &[Symbol]) -> Option<(Sym
             let is_nan = terms.is_nan(result);
             (result, false, terms.not(is_nan))
         }
-        _ => return None,
+        _ => return Err(UNKNOWN_TYPE),
     };
-    Some((Symbol::number(terms, term, is_signed), condition))
+    Ok((Symbol::number(terms, term, is_signed), condition))
+}
+
+/// Whether a number is sure to be a value of the type. The engine computes on whole words, which only then is the same
+/// as computing at the type's width. An `extern` can declare a number to be of any type.
+fn fits(terms: &Terms, number: &Symbol, ty: IntegerType) -> bool {
+    match *number {
+        _ if ty.bits == Word::BITS => true,
+        Symbol::Number { term, is_signed } if is_signed == ty.is_signed => terms.width(term) <= ty.bits,
+        Symbol::Number { term, is_signed } => !is_signed && terms.width(term) < ty.bits,
+        _ => number.word().is_some_and(|word| ty.holds(word as i128)),
+    }
 }
 
 struct Integers<'a> {
@@ -183,7 +207,7 @@ mod tests {
             let conversions = types.iter().flat_map(|&to| [Pure::Fit(ty, to), Pure::Truncate(to)]);
             for pure in Arithmetic::all().map(|arithmetic| Pure::Integer(ty, arithmetic)).chain(conversions) {
                 let is_shift = matches!(pure, Pure::Integer(_, ShiftLeft | ShiftRight));
-                let second = if is_shift { IntegerType { is_signed: false, bits: 32 } } else { ty };
+                let second = if is_shift { SHIFT_COUNT } else { ty };
                 for (a, b) in edges.into_iter().flat_map(|a| edges.map(|b| (a, b))) {
                     // A constant in the guise of a symbol takes the symbolic route, and folds on the way.
                     let operands =

@@ -3,7 +3,7 @@
 use isleta_dsl::{Expr, Meaning, MeaningKind, Operator, RuleId, RuleSet, Step, Type};
 
 use super::layouts::width_of;
-use super::path::{Loose, Memory, Path, Use};
+use super::path::{Fact, Loose, Memory, Path, Use};
 use super::term::{Term, Terms};
 
 /// No term is wider.
@@ -71,6 +71,17 @@ impl Path {
     /// Whether it has met a vector whose lanes do not fit one term.
     pub fn has_long_vector(&self) -> bool {
         self.values.iter().any(|value| value.ty.bits() > MAX_BITS)
+    }
+
+    /// Whether a pure operation takes a vector to a result of another number of lanes, so that not all lanes are alike.
+    pub fn drops_lanes(&self) -> bool {
+        let lanes = |value: usize| self.values[value].ty.lanes();
+        self.facts.iter().any(|fact| match fact {
+            Fact::Defined(result, definition) if definition.token.is_none() => {
+                definition.values.iter().any(|&operand| ![1, lanes(*result)].contains(&lanes(operand)))
+            }
+            _ => false,
+        })
     }
 
     /// The meaning of each lane of a value of type `ty`.

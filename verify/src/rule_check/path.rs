@@ -6,7 +6,7 @@ use isleta_dsl::{Entity, Meaning, MeaningKind, OpId, Operator, Type, TypeArgs, T
 
 use super::layouts::{self, width_of};
 use super::memory::Promised;
-use super::term::{Term, Terms, quiet_nan};
+use super::term::{Term, Terms, is_defined_at, quiet_nan};
 
 /// What a register holds.
 #[derive(Clone, Debug)]
@@ -110,6 +110,8 @@ pub struct Path {
     /// How often it has asked what is in a class. Nothing follows from such a question failing.
     pub questions: u32,
     pub variables: u32,
+    /// How many calls of helpers it has gone through.
+    pub calls: u32,
     /// Each use of a function about which nothing is known: its name, arguments and value.
     givens: Vec<(String, Vec<Term>, Term)>,
 }
@@ -191,17 +193,13 @@ impl Path {
 
     /// A meaning as a term.
     pub fn mean(&mut self, terms: &mut Terms, meaning: &Meaning, operation: &Use, memory: Memory<'_>) -> Loose {
-        let lane_width = |width| match width {
-            Width::Fixed(bits) => bits.max(1),
-            Width::Param(index) => width_of(operation.types.resolve(TypeTerm::Param(index))),
-        };
-        let width = lane_width(meaning.width);
+        let width = operation.bits(meaning.width);
         let all = |path: &mut Self, terms: &mut Terms, parts: &[Meaning]| -> Vec<Term> {
             parts.iter().map(|part| path.mean(terms, part, operation, memory).term).collect()
         };
         let term = match &meaning.kind {
             &MeaningKind::Literal(number) => terms.constant(number as u128, width),
-            &MeaningKind::WidthOf(of) => terms.constant(lane_width(of).into(), width),
+            &MeaningKind::WidthOf(of) => terms.constant(operation.bits(of).into(), width),
             &MeaningKind::LanesOf(ty) => terms.constant(operation.types.resolve(ty).lanes().into(), width),
             &MeaningKind::TypeOf(ty) => terms.constant(operation.types.resolve(ty).to_word(), width),
             &MeaningKind::Value(index) => self.operand(terms, operation, index),
@@ -221,22 +219,28 @@ impl Path {
                 known.unwrap_or_else(|| self.given(terms, name, arguments, width))
             }
             MeaningKind::Case(index, cases) => {
-                // Variants are never symbolic: the path forks on them.
-                let variant = terms.constant_value(operation.immediates[*index]).unwrap_or(0);
-                return self.mean(terms, &cases[variant as usize], operation, memory);
+                // A path forks on the variants of a pattern, but a `bool` that the rule computes stays a term.
+                let variant = operation.immediates[*index];
+                let (known, mut chosen) = (terms.constant_value(variant), None);
+                for (tag, case) in (0..).zip(cases).filter(|&(tag, _)| known.is_none_or(|known| known == tag)) {
+                    let value = self.mean(terms, case, operation, memory);
+                    chosen = Some(chosen.map_or(value, |other| {
+                        let is_this = terms.equals(variant, tag);
+                        Loose::choose(terms, is_this, value, other)
+                    }));
+                }
+                match chosen {
+                    Some(value) => return value,
+                    None => self.fresh(terms, width),
+                }
             }
             MeaningKind::Apply(Operator::If, parts) => {
                 let [condition, yes, no] = [0, 1, 2].map(|index| self.mean(terms, &parts[index], operation, memory));
-                let mut pick = |field: fn(Loose) -> Term| terms.choose(condition.term, field(yes), field(no));
-                return Loose {
-                    term: pick(|x| x.term),
-                    is_any_nan: pick(|x| x.is_any_nan),
-                    is_anything: pick(|x| x.is_anything),
-                };
+                return Loose::choose(terms, condition.term, yes, no);
             }
             // Reading nothing gives anything.
             MeaningKind::Apply(operator @ (Operator::Unknown | Operator::Memory), _)
-                if *operator == Operator::Unknown || width == 1 =>
+                if *operator == Operator::Unknown || operation.is_empty(meaning.width) =>
             {
                 let term = self.fresh(terms, width);
                 return Loose { is_anything: terms.truth(true), ..Loose::exact(terms, term) };
@@ -250,6 +254,11 @@ impl Path {
             }
             &MeaningKind::Apply(operator, ref parts) if operator.crosses_lanes() => {
                 self.cross_lanes(terms, (operator, parts), width, operation, memory)
+            }
+            // Nothing is known of a sum of 8-bit floats, for instance, but that it depends on its operands alone.
+            MeaningKind::Apply(operator, parts) if !is_defined_at(*operator, operation.bits(parts[0].width), width) => {
+                let arguments = all(self, terms, parts);
+                self.given(terms, &format!("undefined {operator:?}"), arguments, width)
             }
             MeaningKind::Apply(operator, parts) => {
                 let arguments = all(self, terms, parts);
@@ -267,14 +276,53 @@ impl Path {
     fn with_any_nan(&mut self, terms: &mut Terms, exact: Term, op: OpId) -> Loose {
         let width = terms.width(exact);
         let choice = self.given(terms, &format!("NaN of {op:?} for {exact:?}"), Vec::new(), width);
-        let (is_any_nan, is_valid, usual) =
-            (terms.is_nan(exact), terms.is_nan(choice), terms.constant(quiet_nan(width), width));
-        let nan = terms.choose(is_valid, choice, usual);
+        let (is_any_nan, nan) = (terms.is_nan(exact), as_nan(terms, choice));
         Loose { term: terms.choose(is_any_nan, nan, exact), is_any_nan, is_anything: terms.truth(false) }
+    }
+
+    /// The bits that a store of this value writes. Any NaN is the same unknown one in all stores, so two sides that may
+    /// both store any agree, but neither agrees with a side that stores a certain one.
+    pub fn stored(&mut self, terms: &mut Terms, value: Loose) -> Term {
+        if terms.constant_value(value.is_any_nan) == Some(0) {
+            return value.term;
+        }
+        let choice = self.given(terms, "stored NaN", Vec::new(), terms.width(value.term));
+        let nan = as_nan(terms, choice);
+        terms.choose(value.is_any_nan, nan, value.term)
+    }
+}
+
+/// These bits if they are a NaN, and otherwise the usual one.
+fn as_nan(terms: &mut Terms, bits: Term) -> Term {
+    let width = terms.width(bits);
+    let (is_nan, usual) = (terms.is_nan(bits), terms.constant(quiet_nan(width), width));
+    terms.choose(is_nan, bits, usual)
+}
+
+impl Use {
+    /// The width of the term that stands for one lane of a meaning.
+    pub fn bits(&self, width: Width) -> u32 {
+        match width {
+            Width::Fixed(bits) => bits.max(1),
+            Width::Param(index) => width_of(self.types.resolve(TypeTerm::Param(index))),
+        }
+    }
+
+    /// Whether that term is one bit that stands for none, as in an empty struct.
+    pub fn is_empty(&self, width: Width) -> bool {
+        self.bits(width) == 1 && width.resolve(&self.types) == 0
     }
 }
 
 impl Loose {
+    fn choose(terms: &mut Terms, condition: Term, yes: Self, no: Self) -> Self {
+        Self {
+            term: terms.choose(condition, yes.term, no.term),
+            is_any_nan: terms.choose(condition, yes.is_any_nan, no.is_any_nan),
+            is_anything: terms.choose(condition, yes.is_anything, no.is_anything),
+        }
+    }
+
     pub fn exact(terms: &mut Terms, term: Term) -> Self {
         Self { term, is_any_nan: terms.truth(false), is_anything: terms.truth(false) }
     }

@@ -41,6 +41,20 @@ pub fn is_commutative(operator: Operator) -> bool {
     )
 }
 
+/// Whether an operator means anything for arguments and a result of these widths.
+pub fn is_defined_at(operator: Operator, from: u32, to: u32) -> bool {
+    use Operator::*;
+    let is_float = |width| matches!(width, 16 | 32 | 64 | 128);
+    match operator {
+        ReverseBytes => from.is_multiple_of(8),
+        FloatFromSigned | FloatFromUnsigned => is_float(to),
+        FloatToSigned | FloatToUnsigned | FloatEqual | FloatLess | FloatAtMost | FloatIsNan | FloatIsFinite => {
+            is_float(from)
+        }
+        _ => !operator.makes_any_nan() || (is_float(from) && is_float(to)),
+    }
+}
+
 /// The number of bits in the fraction of a float of that width.
 pub fn fraction_bits(width: u32) -> u32 {
     match width {

@@ -1,10 +1,11 @@
 //! Runs a rule on symbols, and gives each way in which it can apply.
 
 use isleta_dsl::language::{Domain, Field, Function, Language, SortId};
-use isleta_dsl::{Expr, GraphPrimitive, HelperId, IntegerType, OpId, Primitive, RuleId, RuleSet, Step};
+use isleta_dsl::{Expr, GraphPrimitive, HelperId, IntegerType, OpId, Primitive, Pure, RuleId, RuleSet, Step};
+use rustc_hash::FxHashMap;
 
-use super::expression::{Expressions, Head, Id};
-use super::primitive::bounds;
+use super::expression::{Bounds, Expressions, Head, Id};
+use super::primitive::{bounds, operand_bounds, result_bounds};
 
 const MAX_HELPER_DEPTH: usize = 4;
 /// How many steps and expressions are followed, over all paths.
@@ -34,6 +35,8 @@ pub struct Path {
     pub classes: Vec<Class>,
     /// Something that it depends on, and whose meaning is not declared.
     pub doubt: Option<String>,
+    /// The bounds that its conditions put on the results of primitives and of `extern`s.
+    bounds: FxHashMap<Id, Bounds>,
     /// How often it has asked what the e-graph holds. That such a question fails says nothing about values.
     questions: usize,
     /// How many of those it has asked before, so that they may not be able to fail.
@@ -43,6 +46,11 @@ pub struct Path {
 impl Path {
     pub fn find(&self, class: usize) -> usize {
         std::iter::successors(Some(class), |&class| self.classes[class].merged_into).last().unwrap_or(class)
+    }
+
+    fn narrow(&mut self, id: Id, (least, greatest): Bounds) {
+        let known = self.bounds.entry(id).or_insert((least, greatest));
+        *known = (known.0.max(least), known.1.min(greatest));
     }
 
     fn new_class(&mut self, sort: SortId, nodes: Vec<(OpId, Vec<Word>)>) -> Word {
@@ -224,7 +232,7 @@ impl Explorer<'_> {
             Expr::Variant(tag, _) => return vec![(path, Word::Variant(tag, arguments))],
             Expr::Call(helper, ..) => return self.call(helper, path, &arguments),
             Expr::Primitive(Primitive::Graph(GraphPrimitive::Subsume), _) => return vec![(path, arguments.remove(0))],
-            Expr::Primitive(Primitive::Pure(pure), _) => self.expressions.primitive(pure, numbers.collect()),
+            Expr::Primitive(Primitive::Pure(pure), _) => self.primitive(pure, numbers.collect(), &mut path),
             Expr::Primitive(Primitive::Missing(ref name), _) if let Some(range) = self.range_of_extern(name) => {
                 path.doubt.get_or_insert_with(|| format!("`{name}`, whose meaning is not declared"));
                 path.questions += 1;
@@ -234,6 +242,7 @@ impl Explorer<'_> {
                     }
                     false => self.expressions.variable(Domain::Int, Some(range)),
                 };
+                path.narrow(result, range);
                 (result, self.expressions.is_within(result, range))
             }
             _ => return self.cut("it uses an `extern` that no program can provide"),
@@ -241,7 +250,25 @@ impl Explorer<'_> {
         self.assume(path, exists).map(|path| (path, Word::Number(result))).into_iter().collect()
     }
 
-    fn range_of_extern(&self, name: &str) -> Option<(i128, i128)> {
+    /// The result, and the condition under which there is one. The formulas of primitives hold for values of their
+    /// types only, and an `extern` can declare a number to be of any type.
+    fn primitive(&mut self, pure: Pure, arguments: Vec<Id>, path: &mut Path) -> (Id, Id) {
+        let fits = |(index, &id): (usize, &Id)| {
+            let Some((least, greatest)) = operand_bounds(pure, index) else { return true };
+            let mut known = self.expressions.bounds(id).into_iter().chain(path.bounds.get(&id).copied());
+            known.any(|known| least <= known.0 && known.1 <= greatest)
+        };
+        if !arguments.iter().enumerate().all(fits) {
+            return self.expressions.opaque_primitive(pure, arguments);
+        }
+        let (result, exists) = self.expressions.primitive(pure, arguments);
+        if let Some(bounds) = result_bounds(pure) {
+            path.narrow(result, bounds);
+        }
+        (result, exists)
+    }
+
+    fn range_of_extern(&self, name: &str) -> Option<Bounds> {
         match &self.language.externs.iter().find(|declared| declared.name == name)?.outputs[..] {
             [ty] if ty == "bool" => Some((0, 1)),
             [ty] => IntegerType::from_name(ty).map(bounds),

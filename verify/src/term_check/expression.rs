@@ -8,6 +8,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 /// An expression's parts always have lower ids than it has.
 pub type Id = usize;
 
+/// The least and the greatest value of an integer.
+pub type Bounds = (i128, i128);
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Expression {
     pub head: Head,
@@ -18,8 +21,8 @@ pub struct Expression {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Head {
     Number(i128),
-    /// An input, by its number, with its least and its greatest value if it is an integer that has them.
-    Variable(usize, Option<(i128, i128)>),
+    /// An input, by its number, with its bounds if it is an integer that has them.
+    Variable(usize, Option<Bounds>),
     /// Any function. The same name and arguments give the same value.
     Unknown(String),
     Function(Function),
@@ -85,6 +88,15 @@ impl Expressions {
         ([parts[1], parts[2]].map(|part| self.number_of(part)) == [Some(1), Some(0)]).then_some(parts[0])
     }
 
+    /// Those of a number or of an input.
+    pub fn bounds(&self, id: Id) -> Option<Bounds> {
+        match self[id].head {
+            Head::Number(number) => Some((number, number)),
+            Head::Variable(_, bounds) => bounds,
+            _ => None,
+        }
+    }
+
     pub fn is_false(&self, id: Id) -> bool {
         self.number_of(id) == Some(0)
     }
@@ -97,7 +109,7 @@ impl Expressions {
         self.add(Head::Number(holds.into()), Vec::new(), Domain::Bool)
     }
 
-    pub fn variable(&mut self, domain: Domain, bounds: Option<(i128, i128)>) -> Id {
+    pub fn variable(&mut self, domain: Domain, bounds: Option<Bounds>) -> Id {
         self.add(Head::Variable(self.all.len(), bounds), Vec::new(), domain)
     }
 
@@ -115,7 +127,7 @@ impl Expressions {
         conditions.iter().fold(truth, |all, &next| self.test(Function::And, all, next))
     }
 
-    pub fn is_within(&mut self, id: Id, (least, greatest): (i128, i128)) -> Id {
+    pub fn is_within(&mut self, id: Id, (least, greatest): Bounds) -> Id {
         let [least, greatest] = [least, greatest].map(|bound| self.integer(bound));
         let bounds = [(least, id), (id, greatest)].map(|(a, b)| self.test(Function::AtMost, a, b));
         self.apply(Function::And, bounds)

@@ -3,13 +3,34 @@
 use isleta_dsl::language::{Domain, Function};
 use isleta_dsl::{Arithmetic, IntegerType, Pure};
 
-use super::expression::{Expressions, Head, Id};
+use super::expression::{Bounds, Expressions, Head, Id};
 
-/// The least and the greatest value. The words of `u128` are read as those of `i128`.
-pub fn bounds(ty: IntegerType) -> (i128, i128) {
+/// The words of `u128` are read as those of `i128`.
+pub fn bounds(ty: IntegerType) -> Bounds {
     match ty.is_signed || ty.bits == 128 {
         true => (i128::MIN >> (128 - ty.bits), i128::MAX >> (128 - ty.bits)),
         false => (0, (1 << ty.bits) - 1),
+    }
+}
+
+/// What the operand with this index must lie within, for a primitive's formula to hold. `None` if any word will do.
+pub fn operand_bounds(pure: Pure, index: usize) -> Option<Bounds> {
+    match pure {
+        Pure::Integer(_, Arithmetic::ShiftLeft | Arithmetic::ShiftRight) if index == 1 => Some((0, u32::MAX.into())),
+        Pure::Integer(ty, _) | Pure::Fit(ty, _) if ty.bits < 128 => Some(bounds(ty)),
+        _ => None,
+    }
+}
+
+/// What its result then lies within, if it has one.
+pub fn result_bounds(pure: Pure) -> Option<Bounds> {
+    use Arithmetic::*;
+    match pure {
+        Pure::Integer(_, Equal | NotEqual | Less | AtMost | Greater | AtLeast | IsPowerOfTwo) => Some((0, 1)),
+        Pure::Integer(ty, Log2 | TrailingZeros | LeadingZeros | CountOnes) => Some((0, ty.bits.into())),
+        Pure::Integer(ty, _) | Pure::Fit(_, ty) | Pure::Truncate(ty) => Some(bounds(ty)),
+        Pure::Float(_, _, bits) => Some(bounds(IntegerType { is_signed: false, bits })),
+        _ => None,
     }
 }
 
@@ -23,11 +44,14 @@ impl Expressions {
             Pure::Truncate(to) if to.bits < 128 => Some(self.wrapped(to, a)),
             _ => None,
         };
-        known.unwrap_or_else(|| {
-            let index = self.primitives.iter().position(|&other| other == pure).unwrap_or(self.primitives.len());
-            self.primitives.extend((index == self.primitives.len()).then_some(pure));
-            [Domain::Int, Domain::Bool].map(|domain| self.add(Head::Primitive(index), arguments.clone(), domain)).into()
-        })
+        known.unwrap_or_else(|| self.opaque_primitive(pure, arguments))
+    }
+
+    /// The same without a formula: it can be evaluated, but a solver knows nothing of it.
+    pub fn opaque_primitive(&mut self, pure: Pure, arguments: Vec<Id>) -> (Id, Id) {
+        let index = self.primitives.iter().position(|&other| other == pure).unwrap_or(self.primitives.len());
+        self.primitives.extend((index == self.primitives.len()).then_some(pure));
+        [Domain::Int, Domain::Bool].map(|domain| self.add(Head::Primitive(index), arguments.clone(), domain)).into()
     }
 
     fn exact(&mut self, ty: IntegerType, value: Id) -> (Id, Id) {
