@@ -18,6 +18,7 @@
 
 mod generate;
 mod mutants;
+mod reach;
 mod reference;
 mod rule_check;
 mod solver;

@@ -5,9 +5,9 @@ mod sort;
 
 use std::fmt;
 
-use isleta_dsl::{Expr, Helper, Phase, Rule, RuleId, RuleSet, Step};
-use rustc_hash::FxHashSet;
+use isleta_dsl::{Helper, Phase, Rule, RuleId, RuleSet};
 
+use crate::reach;
 use crate::rule_check::{Counterexample, follows_from, verify_rule};
 use crate::solver::Solver;
 use crate::verdict::Verdict;
@@ -63,7 +63,7 @@ pub fn mutants(rules: &RuleSet) -> Vec<Mutant<'_>> {
     let mut reached: Vec<Option<(&Helper, RuleId, Vec<_>)>> = vec![None; rules.rules().len()];
     for phase in rules.phases() {
         for &root in &phase.term.rules {
-            for (term, id) in reach(rules, &phase.term, root) {
+            for (term, id) in [(&phase.term, root)].into_iter().chain(reach::helper_rules(rules, root)) {
                 reached[id.index()].get_or_insert((term, id, Vec::new())).2.push((phase, root));
             }
         }
@@ -75,44 +75,6 @@ pub fn mutants(rules: &RuleSet) -> Vec<Mutant<'_>> {
         }
     }
     all
-}
-
-/// A rule, and those of the helpers that it calls directly or not, each with its term.
-fn reach<'a>(rules: &'a RuleSet, term: &'a Helper, root: RuleId) -> Vec<(&'a Helper, RuleId)> {
-    let (mut found, mut pending, mut seen) = (Vec::new(), vec![(term, root)], FxHashSet::default());
-    while let Some((term, id)) = pending.pop() {
-        found.push((term, id));
-        visit_exprs(&mut rules.rule(id).clone(), &mut |expr| {
-            if let Expr::Call(helper, ..) = *expr
-                && seen.insert(helper)
-            {
-                let helper = rules.helper(helper);
-                pending.extend(helper.rules.iter().map(|&id| (helper, id)));
-            }
-        });
-    }
-    found
-}
-
-/// Visits every expression of a rule, parts before the whole.
-fn visit_exprs(rule: &mut Rule, visit: &mut impl FnMut(&mut Expr)) {
-    fn visit_parts(expr: &mut Expr, visit: &mut impl FnMut(&mut Expr)) {
-        parts_mut(expr).into_iter().for_each(|part| visit_parts(part, visit));
-        visit(expr);
-    }
-    let guards =
-        rule.steps.iter_mut().filter_map(|step| if let Step::Compute { expr, .. } = step { Some(expr) } else { None });
-    guards.chain([&mut rule.result]).for_each(|expr| visit_parts(expr, visit));
-}
-
-fn parts_mut(expr: &mut Expr) -> Vec<&mut Expr> {
-    match expr {
-        Expr::Constant(_) | Expr::Register(_) => Vec::new(),
-        Expr::Let(bindings, body) => bindings.iter_mut().map(|(_, value)| value).chain([&mut **body]).collect(),
-        Expr::Op(_, parts, _) | Expr::Variant(_, parts) | Expr::Primitive(_, parts) | Expr::Call(_, parts, _) => {
-            parts.iter_mut().collect()
-        }
-    }
 }
 
 impl Mutant<'_> {

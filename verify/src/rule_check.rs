@@ -13,6 +13,7 @@ mod graph;
 mod integers;
 mod lanes;
 mod layouts;
+mod meaning;
 mod memory;
 mod path;
 mod report;

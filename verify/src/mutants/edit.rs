@@ -3,8 +3,8 @@
 use isleta_dsl::{Arithmetic, Expr, Helper, Op, OpId, Primitive, Pure, Register, Rule, RuleSet, Step, Type, Word};
 use isleta_dsl::{mask, sign_extend};
 
+use super::Mutation;
 use super::sort::{self, Sort};
-use super::{Mutation, parts_mut, visit_exprs};
 
 /// What tells an unsigned name from its signed twin, as in `udiv`, `ptx.min_u` and `zero_extended`.
 const SIGN_MARKS: [[&str; 2]; 4] = [["u", "s"], ["zero", "sign"], ["Unsigned", "Signed"], ["unsigned", "signed"]];
@@ -228,6 +228,27 @@ fn visit_inputs(rule: &mut Rule, mut visit: impl FnMut(&mut Register)) {
             visit(register);
         }
     });
+}
+
+/// Visits every expression of a rule, parts before the whole.
+fn visit_exprs(rule: &mut Rule, visit: &mut impl FnMut(&mut Expr)) {
+    fn visit_parts(expr: &mut Expr, visit: &mut impl FnMut(&mut Expr)) {
+        parts_mut(expr).into_iter().for_each(|part| visit_parts(part, visit));
+        visit(expr);
+    }
+    let guards =
+        rule.steps.iter_mut().filter_map(|step| if let Step::Compute { expr, .. } = step { Some(expr) } else { None });
+    guards.chain([&mut rule.result]).for_each(|expr| visit_parts(expr, visit));
+}
+
+fn parts_mut(expr: &mut Expr) -> Vec<&mut Expr> {
+    match expr {
+        Expr::Constant(_) | Expr::Register(_) => Vec::new(),
+        Expr::Let(bindings, body) => bindings.iter_mut().map(|(_, value)| value).chain([&mut **body]).collect(),
+        Expr::Op(_, parts, _) | Expr::Variant(_, parts) | Expr::Primitive(_, parts) | Expr::Call(_, parts, _) => {
+            parts.iter_mut().collect()
+        }
+    }
 }
 
 fn constants(word: Word, sort: &Sort) -> Vec<Edit<Word>> {

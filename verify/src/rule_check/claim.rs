@@ -5,11 +5,43 @@ use isleta_dsl::{Meaning, MeaningKind, Operator, Phase, RuleId, RuleSet, Type};
 use super::effects::{World, Worlds};
 use super::explore::Application;
 use super::layouts::SAMPLED;
+use super::memory::Bytes;
 use super::path::{Path, Symbol, Use};
 use super::term::{Node, Term, Terms};
 
-pub const NEEDS_SUBSUME: &str = "the original may give what the result cannot, so the rule needs `subsume`";
-pub const ILL_TYPED: &str = "it is ill-typed";
+/// A way in which a rule can be wrong.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fault {
+    IllTyped,
+    Requirement,
+    Trap,
+    TrapCode,
+    Events,
+    Memory,
+    Value,
+    NeedsSubsume,
+}
+
+impl Fault {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::IllTyped => "it is ill-typed",
+            Self::Requirement => "the result breaks what an operation requires, such as alignment",
+            Self::Trap => "only one of them traps",
+            Self::TrapCode => "they trap with different codes",
+            Self::Events => "they differ in what other threads or functions see",
+            Self::Memory => "they leave different bytes in memory",
+            Self::Value => "the values differ",
+            Self::NeedsSubsume => "the original may give what the result cannot, so the rule needs `subsume`",
+        }
+    }
+}
+
+/// What must hold, and what it means if it does not.
+pub struct Check {
+    pub holds: Term,
+    pub fault: Fault,
+}
 
 /// A variable of the rule, as a counterexample shows it.
 pub enum Shown {
@@ -31,8 +63,8 @@ pub struct Claim {
     /// What the pattern and the guards say of the inputs, one by one and together.
     pub assumptions: Vec<Term>,
     pub applies: Term,
-    /// What must then hold, each with what it means if it does not.
-    pub checks: Vec<(Term, &'static str)>,
+    /// What must then hold, one by one and together.
+    pub checks: Vec<Check>,
     pub holds: Term,
     pub fails: Term,
     pub variables: Vec<(String, Shown)>,
@@ -53,25 +85,9 @@ impl Claim {
         let Application { run, result, replaces } = application;
         let (mut path, no) = (run.path, terms.truth(false));
         let is_ill_typed = path.is_ill_typed || path.values[0].ty != path.values[result].ty;
-        let (probe, after) = (path.fresh(terms, 64), vec![None; path.effects.len()]);
-        let mut worlds = Worlds { rules, terms, path: &mut path, probe, after, is_approximate: false };
-        (0..worlds.after.len()).for_each(|effect| drop(worlds.after(effect)));
+        let mut worlds = Worlds::new(rules, terms, &mut path);
+        worlds.assume_past();
         let (mut checks, mut traps, mut trap_code) = (Vec::new(), [no; 2], no);
-        for effect in worlds
-            .path
-            .promised
-            .happened
-            .clone()
-            .into_iter()
-            .filter_map(|value| worlds.path.values[value].effect)
-            .collect::<Vec<_>>()
-        {
-            let world = worlds.after(effect);
-            let has_passed = worlds.terms.not(world.has_trapped);
-            [has_passed, world.is_defined]
-                .into_iter()
-                .for_each(|condition| _ = worlds.path.assume(worlds.terms, condition));
-        }
         let root_effect = worlds.path.values[0].effect.filter(|_| !is_ill_typed);
         let is_undefined = root_effect.is_some_and(|effect| excuse_undefined(&mut worlds, effect));
         if let (Some(effect), Some(last)) = (root_effect, worlds.path.last_token) {
@@ -90,13 +106,13 @@ impl Claim {
         let (original, rewritten) = (path.values[0].bits, path.values[result].bits);
         let is_allowed = path.allows(terms, 0, rewritten.term);
         let is_unused = terms.truth(root_effect.is_some() && path.promised.unused.contains(&0));
-        checks.push((terms.any([traps[0], is_allowed, is_unused]), "the values differ"));
+        checks.push(Check { holds: terms.any([traps[0], is_allowed, is_unused]), fault: Fault::Value });
         checks.retain(|_| !is_undefined);
         if !(replaces || phase.lowers || root_effect.is_some() || rules.refines(rule)) {
-            checks.push((path.allows(terms, result, original.term), NEEDS_SUBSUME));
+            checks.push(Check { holds: path.allows(terms, result, original.term), fault: Fault::NeedsSubsume });
         }
         if is_ill_typed {
-            checks = vec![(no, ILL_TYPED)];
+            checks = vec![Check { holds: no, fault: Fault::IllTyped }];
         }
         let variables = rules.rule(rule).variables.iter();
         let variables =
@@ -119,7 +135,7 @@ impl Claim {
         };
         claim.solve_equations(terms);
         claim.applies = terms.all(claim.assumptions.clone());
-        claim.holds = terms.all(claim.checks.iter().map(|check| check.0));
+        claim.holds = terms.all(claim.checks.iter().map(|check| check.holds));
         claim.fails = terms.not(claim.holds);
         claim
     }
@@ -131,7 +147,11 @@ impl Claim {
         });
         let sides =
             [&mut self.original, &mut self.result].into_iter().flat_map(|side| [&mut side.value, &mut side.traps]);
-        self.assumptions.iter_mut().chain(self.checks.iter_mut().map(|check| &mut check.0)).chain(shown).chain(sides)
+        self.assumptions
+            .iter_mut()
+            .chain(self.checks.iter_mut().map(|check| &mut check.holds))
+            .chain(shown)
+            .chain(sides)
     }
 
     /// Every term that a counterexample needs the value of.
@@ -143,7 +163,7 @@ impl Claim {
         let sides = [self.original, self.result].into_iter().flat_map(|side| [side.value, side.traps]);
         [self.applies, self.holds]
             .into_iter()
-            .chain(self.checks.iter().map(|check| check.0))
+            .chain(self.checks.iter().map(|check| check.holds))
             .chain(shown)
             .chain(sides)
             .collect()
@@ -190,8 +210,8 @@ fn excuse_undefined(worlds: &mut Worlds<'_>, effect: usize) -> bool {
         && let Some(index) = (0..effect.values.len())
             .find(|&index| value(index).is_undefined && can_be_anything(stored, index, &effect.operation))
     {
-        let bytes = effect.operation.bits(stored.width) * worlds.path.lanes_of(value(index).ty) / 8;
-        worlds.path.promised.dead.push((start, bytes));
+        let count = effect.operation.bits(stored.width) * worlds.path.lanes_of(value(index).ty) / 8;
+        worlds.path.promised.dead.push(Bytes { address: start, count });
     }
     is_undefined
 }
@@ -211,12 +231,13 @@ fn can_be_anything(meaning: &Meaning, index: usize, operation: &Use) -> bool {
     }
 }
 
-fn compare_worlds(worlds: &mut Worlds<'_>, original: &World, result: &World) -> Vec<(Term, &'static str)> {
+fn compare_worlds(worlds: &mut Worlds<'_>, original: &World, result: &World) -> Vec<Check> {
     let [old_byte, new_byte] = [original, result].map(|world| world.byte(worlds.path, worlds.terms, worlds.probe));
     let terms = &mut *worlds.terms;
     let mut bytes_agree = vec![terms.equal(old_byte, new_byte)];
-    for &(start, bytes) in &worlds.path.promised.dead {
-        let (offset, bytes) = (terms.binary(Operator::Subtract, worlds.probe, start), terms.constant(bytes.into(), 64));
+    for &Bytes { address, count } in &worlds.path.promised.dead {
+        let (offset, bytes) =
+            (terms.binary(Operator::Subtract, worlds.probe, address), terms.constant(count.into(), 64));
         bytes_agree.push(terms.test(Operator::UnsignedLess, offset, bytes));
     }
     let does_not_trap = terms.not(original.has_trapped);
@@ -234,11 +255,11 @@ fn compare_worlds(worlds: &mut Worlds<'_>, original: &World, result: &World) -> 
         events.push(terms.equal(old.byte, new.byte));
     }
     vec![
-        (result.is_defined, "the result breaks what an operation requires, such as alignment"),
-        (terms.equal(original.has_trapped, result.has_trapped), "only one of them traps"),
-        (terms.any(codes.into_iter().chain([does_not_trap])), "they trap with different codes"),
-        (terms.all(events), "they differ in what other threads or functions see"),
-        (terms.any(bytes_agree), "they leave different bytes in memory"),
+        Check { holds: result.is_defined, fault: Fault::Requirement },
+        Check { holds: terms.equal(original.has_trapped, result.has_trapped), fault: Fault::Trap },
+        Check { holds: terms.any(codes.into_iter().chain([does_not_trap])), fault: Fault::TrapCode },
+        Check { holds: terms.all(events), fault: Fault::Events },
+        Check { holds: terms.any(bytes_agree), fault: Fault::Memory },
     ]
 }
 
@@ -249,7 +270,7 @@ fn shown_type(path: &Path, ty: Type) -> Type {
 
 fn show(symbol: &Symbol, path: &Path, terms: &Terms) -> Option<Shown> {
     match symbol {
-        &Symbol::Value(index, _) => {
+        &Symbol::Value { index, .. } => {
             let value = &path.values[index];
             (value.ty != Type::TOKEN).then_some(Shown::Value(value.bits.term, shown_type(path, value.ty)))
         }

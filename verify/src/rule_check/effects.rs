@@ -4,7 +4,7 @@ use std::cmp::max_by_key;
 
 use isleta_dsl::{Entity, ImmediateKind, Meaning, Operator, RuleSet, Type};
 
-use super::memory::Contents;
+use super::memory::{Contents, Held};
 use super::path::{Effect, Path};
 use super::term::{Term, Terms};
 
@@ -19,8 +19,15 @@ pub struct World {
     pub events: Vec<Event>,
     /// The token from which the chain starts. Each event starts memory anew too, since others may write then.
     origin: usize,
-    /// Since the last event: whether the write happens, its address and its byte.
-    writes: Vec<(Term, Term, Term)>,
+    /// Those since the last event.
+    writes: Vec<Write>,
+}
+
+#[derive(Clone, Copy)]
+struct Write {
+    happens: Term,
+    at: Term,
+    byte: Term,
 }
 
 /// Something that others can see.
@@ -40,7 +47,7 @@ pub struct Worlds<'a> {
     /// An arbitrary address. Two memories that always agree there are equal.
     pub probe: Term,
     /// By effect: the world after it, once that is worked out.
-    pub after: Vec<Option<World>>,
+    after: Vec<Option<World>>,
     /// Memory was accessed at a type whose size one lane does not give.
     pub is_approximate: bool,
 }
@@ -48,7 +55,7 @@ pub struct Worlds<'a> {
 impl World {
     pub fn byte(&self, path: &mut Path, terms: &mut Terms, address: Term) -> Term {
         let first = path.given(terms, &format!("memory {} {}", self.origin, self.events.len()), vec![address], 8);
-        self.writes.iter().fold(first, |earlier, &(happens, at, byte)| {
+        self.writes.iter().fold(first, |earlier, &Write { happens, at, byte }| {
             let is_here = terms.equal(at, address);
             let overwrites = terms.all([happens, is_here]);
             terms.choose(overwrites, byte, earlier)
@@ -76,7 +83,27 @@ fn byte_places(terms: &mut Terms, address: Term, width: u32) -> Vec<(Term, Term)
     (0..width.div_ceil(8)).map(place).collect()
 }
 
-impl Worlds<'_> {
+impl<'a> Worlds<'a> {
+    /// Works out all effects of a path, which gives their results their meanings.
+    pub fn new(rules: &'a RuleSet, terms: &'a mut Terms, path: &'a mut Path) -> Self {
+        let (probe, after) = (path.fresh(terms, 64), vec![None; path.effects.len()]);
+        let mut worlds = Self { rules, terms, path, probe, after, is_approximate: false };
+        (0..worlds.after.len()).for_each(|effect| drop(worlds.after(effect)));
+        worlds
+    }
+
+    /// Assumes that the effects which are promised to have happened neither trapped nor broke their `requires`.
+    pub fn assume_past(&mut self) {
+        for value in self.path.promised.happened.clone() {
+            if let Some(effect) = self.path.values[value].effect {
+                let world = self.after(effect);
+                let has_passed = self.terms.not(world.has_trapped);
+                self.path.assume(self.terms, has_passed);
+                self.path.assume(self.terms, world.is_defined);
+            }
+        }
+    }
+
     pub fn at(&mut self, token: usize) -> World {
         let origin = self.path.token(token);
         let mut world = match self.path.values[origin].effect {
@@ -84,25 +111,25 @@ impl Worlds<'_> {
             None => self.start(origin),
         };
         // What has been promised of some bytes counts as written at that token.
-        for (token, address, bytes, contents) in self.path.promised.contents.clone() {
+        for Held { token, bytes, contents } in self.path.promised.held.clone() {
             if self.path.token(token) != origin {
                 continue;
             }
-            for index in 0..bytes {
+            for index in 0..bytes.count {
                 let offset = self.terms.constant(index.into(), 64);
-                let at = self.terms.binary(Operator::Add, address, offset);
+                let at = self.terms.binary(Operator::Add, bytes.address, offset);
                 let byte = match contents {
                     Contents::After(value) => {
                         let Some(effect) = self.path.values[value].effect else { continue };
                         self.after(effect).byte(self.path, self.terms, at)
                     }
                     Contents::Bits(bits) => {
-                        let shift = self.terms.constant((8 * index).into(), 8 * bytes);
+                        let shift = self.terms.constant((8 * index).into(), 8 * bytes.count);
                         let shifted = self.terms.binary(Operator::ShiftRight, bits, shift);
                         self.terms.resize(shifted, 8, false)
                     }
                 };
-                world.writes.push((self.terms.truth(true), at, byte));
+                world.writes.push(Write { happens: self.terms.truth(true), at, byte });
             }
         }
         world
@@ -169,7 +196,7 @@ impl Worlds<'_> {
                 let start = self.terms.binary(Operator::Add, address, offset);
                 for (at, shift) in byte_places(self.terms, start, width) {
                     let shifted = self.terms.binary(Operator::ShiftRight, value, shift);
-                    world.writes.push((happens, at, self.terms.resize(shifted, 8, false)));
+                    world.writes.push(Write { happens, at, byte: self.terms.resize(shifted, 8, false) });
                 }
             }
         }

@@ -7,7 +7,7 @@ use isleta_dsl::{RuleId, RuleSet, Step, Type, TypeArgs, TypeTerm};
 
 use super::graph::{answer, define};
 use super::integers;
-use super::lanes::crosses_lanes;
+use super::lanes::{Lanes, crosses_lanes};
 use super::layouts::{layout_samples, samples_for, width_of};
 use super::memory;
 use super::path::{Fact, Path, Symbol};
@@ -42,39 +42,38 @@ type Followed<T> = Result<Vec<T>, String>;
 
 pub fn explore(rules: &RuleSet, rule: RuleId, terms: &mut Terms) -> Result<Explored, String> {
     if crosses_lanes(rules, rule) {
-        return explore_lanes(rules, rule, terms, true);
+        return explore_lanes(rules, rule, terms, Lanes::All);
     }
     // In memory, one lane cannot stand for a vector.
-    let explored = explore_lanes(rules, rule, terms, false)?;
+    let explored = explore_lanes(rules, rule, terms, Lanes::One)?;
     let paths = || explored.applications.iter().map(|found| &found.run.path);
     let accesses_vector =
         |path: &Path| !path.effects.is_empty() && path.values.iter().any(|value| value.ty.lanes() > 1);
     if paths().any(Path::drops_lanes) || (paths().any(accesses_vector) && !paths().any(Path::has_long_vector)) {
-        return explore_lanes(rules, rule, terms, true);
+        return explore_lanes(rules, rule, terms, Lanes::All);
     }
     Ok(explored)
 }
 
-fn explore_lanes(rules: &RuleSet, rule: RuleId, terms: &mut Terms, has_all_lanes: bool) -> Result<Explored, String> {
+fn explore_lanes(rules: &RuleSet, rule: RuleId, terms: &mut Terms, lanes: Lanes) -> Result<Explored, String> {
     let mut explorer = Explorer { rules, terms, samples: samples_for(rules, rule), depth: 0, forks: 0, gap: None };
     let mut applications = Vec::new();
     // Scalars go first, so that a counterexample is not shown on a vector for no reason.
     let mut types: Vec<_> = Type::all().flat_map(explorer.samples).collect();
     types.sort_by_key(|ty| (ty.lanes(), ty.is_float() && !matches!(ty.bits(), 32 | 64)));
     for ty in types {
-        let mut path = Path::default();
-        path.has_all_lanes = has_all_lanes;
-        let root = Symbol::Value(path.new_value(explorer.terms, ty), false);
+        let mut path = Path::new(lanes);
+        let root = Symbol::value(path.new_value(explorer.terms, ty));
         for mut run in explorer.matches(rule, path, &[root])? {
             run.path.last_token = run.path.values[0].effect.map(|effect| run.path.effects[effect].token);
             for (run, result) in explorer.expr(&rules.rule(rule).result, run)? {
-                if let Symbol::Value(result, replaces) = result {
+                if let Symbol::Value { index: result, replaces } = result {
                     applications.push(Application { run, result, replaces });
                 }
             }
         }
     }
-    if has_all_lanes && applications.extract_if(.., |found| found.run.path.has_long_vector()).count() > 0 {
+    if lanes == Lanes::All && applications.extract_if(.., |found| found.run.path.has_long_vector()).count() > 0 {
         explorer.gap = Some("it crosses lanes, and was not followed at vectors of more than 128 bits".into());
     }
     Ok(Explored { applications, gap: explorer.gap })
@@ -141,7 +140,7 @@ impl Explorer<'_> {
 
     fn same(&mut self, path: &mut Path, a: &Symbol, b: &Symbol) -> Term {
         match (a, b) {
-            (&Symbol::Value(a, _), &Symbol::Value(b, _)) => {
+            (&Symbol::Value { index: a, .. }, &Symbol::Value { index: b, .. }) => {
                 path.questions += 1;
                 let (a, b) = (path.token(a), path.token(b));
                 if path.values[a].ty != path.values[b].ty {
@@ -172,7 +171,7 @@ impl Explorer<'_> {
 
     /// Supposes that a value is made by an operation, at each typing and with each variant of its enums.
     fn node(&mut self, id: OpId, register: usize, out: usize, mut run: Run) -> Vec<Run> {
-        let Symbol::Value(value, _) = run.frame[register] else { return Vec::new() };
+        let Some(value) = run.frame[register].index() else { return Vec::new() };
         let (op, value) = (self.rules.op(id), run.path.token(value));
         let ty = run.path.values[value].ty;
         run.path.questions += 1;
@@ -207,9 +206,9 @@ impl Explorer<'_> {
     ) -> Vec<Symbol> {
         let (width, is_signed) = match kind {
             OperandKind::Value(term) => {
-                return vec![Symbol::Value(path.new_value(self.terms, types.resolve(*term)), false)];
+                return vec![Symbol::value(path.new_value(self.terms, types.resolve(*term)))];
             }
-            OperandKind::Token => return vec![Symbol::Value(path.new_value(self.terms, Type::TOKEN), false)],
+            OperandKind::Token => return vec![Symbol::value(path.new_value(self.terms, Type::TOKEN))],
             OperandKind::Immediate(ImmediateKind::Enum(names)) => {
                 return (0..)
                     .zip(names.iter())
@@ -302,15 +301,13 @@ impl Explorer<'_> {
             TypeTerm::Fixed(ty) => (ty, arguments),
             TypeTerm::Param(_) => (Type::from_word(arguments[0].word().unwrap_or(0)), &arguments[1..]),
         };
-        let indices = || {
-            operands.iter().filter_map(|symbol| if let &Symbol::Value(index, _) = symbol { Some(index) } else { None })
-        };
-        let (tokens, values): (Vec<_>, Vec<_>) = indices().partition(|&index| path.values[index].ty == Type::TOKEN);
+        let (tokens, values): (Vec<_>, Vec<_>) =
+            operands.iter().filter_map(Symbol::index).partition(|&index| path.values[index].ty == Type::TOKEN);
         let types = op.instantiate(ty, values.iter().map(|&index| path.values[index].ty));
         let result = path.new_value(self.terms, ty);
         let Some(types) = types else {
             path.is_ill_typed = true;
-            return Ok(Symbol::Value(result, false));
+            return Ok(Symbol::value(result));
         };
         if op.is_effect
             && tokens.first().map(|&token| path.token(token)) != path.last_token.map(|token| path.token(token))
@@ -321,7 +318,7 @@ impl Explorer<'_> {
         if op.is_effect {
             path.last_token = Some(path.token_after(self.terms, result));
         }
-        Ok(Symbol::Value(result, false))
+        Ok(Symbol::value(result))
     }
 
     /// Follows each rule of a helper, assuming that those before it did not match.

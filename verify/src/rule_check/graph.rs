@@ -18,10 +18,10 @@ pub fn define(
 ) {
     let mut definition = Definition { op: id, immediates: Vec::new(), values: Vec::new(), token: None };
     for (operand, symbol) in op.operands.iter().zip(operands) {
-        match (&operand.kind, symbol) {
-            (OperandKind::Token, &Symbol::Value(index, _)) => definition.token = Some(index),
-            (_, &Symbol::Value(index, _)) => definition.values.push(index),
-            _ => definition.immediates.push(symbol.term(terms, 64)),
+        match (&operand.kind, symbol.index()) {
+            (OperandKind::Token, Some(index)) => definition.token = Some(index),
+            (_, Some(index)) => definition.values.push(index),
+            (_, None) => definition.immediates.push(symbol.term(terms, 64)),
         }
     }
     let values = definition.values.iter().map(|&index| path.values[index].bits.term).collect();
@@ -44,14 +44,14 @@ pub fn define(
 
 /// An analysis may give any answer that is true of the value.
 pub fn answer(terms: &mut Terms, path: &mut Path, question: GraphPrimitive, argument: &Symbol) -> Option<Symbol> {
-    let &Symbol::Value(value, _) = argument else { return None };
+    let value = argument.index()?;
     let (ty, bits) = (path.values[value].ty, path.values[value].bits.term);
     let is_analysed = ty.lanes() == 1 && (1..=64).contains(&ty.bits());
     let term = match question {
         GraphPrimitive::ValueType => return Some(Symbol::Word(ty.to_word())),
-        GraphPrimitive::Subsume => return Some(Symbol::Value(value, true)),
+        GraphPrimitive::Subsume => return Some(Symbol::Value { index: value, replaces: true }),
         GraphPrimitive::After => {
-            return path.values[value].effect.map(|_| Symbol::Value(path.token_after(terms, value), false));
+            return path.values[value].effect.map(|_| Symbol::value(path.token_after(terms, value)));
         }
         GraphPrimitive::Evaluate => {
             path.questions += 1;

@@ -3,8 +3,19 @@
 use isleta_dsl::{Expr, Meaning, MeaningKind, Operator, RuleId, RuleSet, Step, Type};
 
 use super::layouts::width_of;
-use super::path::{Fact, Loose, Memory, Path, Use};
+use super::meaning::Memory;
+use super::path::{Fact, Loose, Path, Use};
 use super::term::{Term, Terms};
+use crate::reach;
+
+/// What the term of a vector holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Lanes {
+    /// One lane, which stands for each.
+    #[default]
+    One,
+    All,
+}
 
 /// No term is wider.
 const MAX_BITS: u32 = 128;
@@ -16,33 +27,12 @@ pub fn crosses_lanes(rules: &RuleSet, rule: RuleId) -> bool {
         let clauses = op.means.iter().chain(op.stores.iter().map(|(_, value)| value)).chain(&op.requires);
         clauses.chain(op.traps.iter().map(|trap| &trap.condition)).any(|clause| clause.uses(&Operator::crosses_lanes))
     };
-    let (mut reached, mut next) = (vec![rule], 0);
-    while let Some(rule) = reached.get(next).map(|&rule| rules.rule(rule)) {
-        next += 1;
-        let mut pending = vec![&rule.result];
-        for step in &rule.steps {
-            match step {
-                &Step::Node { op, .. } if crosses(op) => return true,
-                Step::Compute { expr, .. } => pending.push(expr),
-                _ => {}
-            }
-        }
-        while let Some(expr) = pending.pop() {
-            match expr {
-                &Expr::Op(op, ..) if crosses(op) => return true,
-                Expr::Call(helper, parts, _) => {
-                    let new: Vec<_> =
-                        rules.helper(*helper).rules.iter().filter(|rule| !reached.contains(rule)).collect();
-                    reached.extend(new);
-                    pending.extend(parts);
-                }
-                Expr::Op(_, parts, _) | Expr::Variant(_, parts) | Expr::Primitive(_, parts) => pending.extend(parts),
-                Expr::Let(bindings, body) => pending.extend(bindings.iter().map(|(_, value)| value).chain([&**body])),
-                Expr::Constant(_) | Expr::Register(_) => {}
-            }
-        }
-    }
-    false
+    let names_one = |id: RuleId| {
+        let rule = rules.rule(id);
+        rule.steps.iter().any(|step| matches!(*step, Step::Node { op, .. } if crosses(op)))
+            || reach::expressions(rule).any(|expr| matches!(*expr, Expr::Op(op, ..) if crosses(op)))
+    };
+    names_one(rule) || reach::helper_rules(rules, rule).into_iter().any(|(_, id)| names_one(id))
 }
 
 /// The bits of `whole` from `shift` on. Both are 128 bits wide.
@@ -65,7 +55,7 @@ impl Path {
 
     /// How many lanes of a value its term holds.
     pub fn lanes_of(&self, ty: Type) -> u32 {
-        if self.has_all_lanes && ty.bits() <= MAX_BITS { ty.lanes() } else { 1 }
+        if self.lanes == Lanes::All && ty.bits() <= MAX_BITS { ty.lanes() } else { 1 }
     }
 
     /// Whether it has met a vector whose lanes do not fit one term.

@@ -15,12 +15,26 @@ const MAX_BYTES: u128 = 32;
 pub struct Promised {
     /// Effects that have happened, without a trap and within their `requires`.
     pub happened: Vec<usize>,
-    /// At a token, that many bytes at an address are what this says.
-    pub contents: Vec<(usize, Term, u32, Contents)>,
+    /// What some bytes hold.
+    pub held: Vec<Held>,
     /// Bytes whose contents do not matter afterwards.
-    pub dead: Vec<(Term, u32)>,
+    pub dead: Vec<Bytes>,
     /// Effects whose result does not matter.
     pub unused: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Bytes {
+    pub address: Term,
+    pub count: u32,
+}
+
+/// What some bytes hold at a token.
+#[derive(Clone, Copy, Debug)]
+pub struct Held {
+    pub token: usize,
+    pub bytes: Bytes,
+    pub contents: Contents,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -37,7 +51,7 @@ pub fn answers(
     question: MemoryPrimitive,
     arguments: &[Symbol],
 ) -> Result<Vec<(Path, Symbol)>, String> {
-    let value = |index: usize| if let Symbol::Value(value, _) = arguments[index] { value } else { 0 };
+    let value = |index: usize| arguments[index].index().unwrap_or(0);
     let bytes = |index: usize| match arguments[index].word() {
         Some(bytes @ 1..=MAX_BYTES) => Ok(bytes as u32),
         _ => Err(format!("it asks about a number of bytes that is not a constant from 1 to {MAX_BYTES}")),
@@ -68,16 +82,17 @@ pub fn answers(
         }
         (MemoryPrimitive::LastAccess, _, Some(address)) => {
             let offset = arguments[2].term(terms, 64);
-            let (start, bytes) = (terms.binary(Operator::Add, address, offset), bytes(3)?);
+            let bytes = Bytes { address: terms.binary(Operator::Add, address, offset), count: bytes(3)? };
             let remember = |path: &mut Path, effect| {
-                path.promised.contents.push((value(0), start, bytes, Contents::After(effect)))
+                path.promised.held.push(Held { token: value(0), bytes, contents: Contents::After(effect) });
             };
             any_effect(terms, &path, remember)
         }
         (MemoryPrimitive::PassedBefore, ..) => any_effect(terms, &path, |_, _| {}),
         (MemoryPrimitive::ConstantBits, _, Some(address)) if bytes(2)? <= 8 => {
-            let bits = path.fresh(terms, 8 * bytes(2)?);
-            path.promised.contents.push((value(0), address, bytes(2)?, Contents::Bits(bits)));
+            let bytes = Bytes { address, count: bytes(2)? };
+            let bits = path.fresh(terms, 8 * bytes.count);
+            path.promised.held.push(Held { token: value(0), bytes, contents: Contents::Bits(bits) });
             vec![(path, Symbol::Number { term: bits, is_signed: false })]
         }
         (MemoryPrimitive::IsSignExtended, ..) => vec![(path, Symbol::Word(1)), no],
@@ -86,7 +101,7 @@ pub fn answers(
             vec![(path, Symbol::Word(1)), no]
         }
         (MemoryPrimitive::IsDead, Some(address), _) => {
-            path.promised.dead.push((address, bytes(1)?));
+            path.promised.dead.push(Bytes { address, count: bytes(1)? });
             vec![(path, Symbol::Word(1)), no]
         }
         (MemoryPrimitive::WillLoad, Some(address), _) => {
@@ -114,7 +129,7 @@ fn any_effect(terms: &mut Terms, path: &Path, note: impl Fn(&mut Path, usize)) -
         let effect = path.new_value(terms, ty);
         path.promised.happened.push(effect);
         note(&mut path, effect);
-        (path, Symbol::Value(effect, false))
+        (path, Symbol::value(effect))
     };
     Type::all().map(of_type).collect()
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use isleta_dsl::{Bits, RuleSet, Type, mask, sign_extend};
 use rustc_hash::FxHashMap;
 
-use super::claim::{Claim, ILL_TYPED, NEEDS_SUBSUME, Shown, Side};
+use super::claim::{Claim, Fault, Shown, Side};
 use super::example;
 use super::term::{Node, Term, Terms};
 
@@ -77,15 +77,18 @@ impl Counterexample {
             Some(bits) if claim.ty != Type::TOKEN => typed(bits, claim.ty),
             _ => "no trap".to_owned(),
         };
-        let fault = claim.checks.iter().find(|check| value(check.0) == Some(0)).map_or("they differ", |check| check.1);
+        let fault = claim.checks.iter().find(|check| value(check.holds) == Some(0)).map(|check| check.fault);
         let inputs = claim.variables.iter().filter_map(input).collect();
         let functions = match fault {
-            NEEDS_SUBSUME => Err("the result is one that the original allows, so no run of it is wrong".into()),
-            ILL_TYPED => Err("its result is ill-typed, so it is never applied".into()),
+            Some(Fault::NeedsSubsume) => {
+                Err("the result is one that the original allows, so no run of it is wrong".into())
+            }
+            Some(Fault::IllTyped) => Err("its result is ill-typed, so it is never applied".into()),
             _ => example::functions(rules, claim, &|term| complete(terms, claim, value, term, &mut Default::default())),
         };
-        let result = if fault == ILL_TYPED { "nothing".to_owned() } else { side(claim.result) };
-        Self { inputs, original: side(claim.original), result, fault: fault.to_owned(), functions }
+        let result = if fault == Some(Fault::IllTyped) { "nothing".to_owned() } else { side(claim.result) };
+        let fault = fault.map_or("they differ", Fault::describe).to_owned();
+        Self { inputs, original: side(claim.original), result, fault, functions }
     }
 }
 
