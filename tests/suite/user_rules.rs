@@ -220,6 +220,15 @@ fn a_misbehaving_rule_is_named() {
 }
 
 #[test]
+fn a_copy_cannot_take_a_literal_apart() {
+    let copy = r#"(op my.copy (T word) (T) T (role copy) (prints "mov.b32 {d}, {a:0};") (means a))"#;
+    let body =
+        "v3 = iconst.i32 7; jump block1(v3); block1(v4: i32):; v9 = imul v4, v0; brif v9, block1(v9), block2; block2:";
+    let error = compiler_with(copy).compile(&clif(&function(body))).unwrap_err();
+    assert_eq!(error.diagnostics()[0].message, "`my.copy` must copy `7`, which has no parts");
+}
+
+#[test]
 fn a_rule_can_see_effects_as_terms() {
     let rules = "(rule forward (simplify (load ty flags (store flags _ address x @ (value_type ty)) address)) x)";
     let text = "function %f(i64, i32) -> i32 {\nblock0(v0: i64, v1: i32):\n store aligned v1, v0\n v2 = load.i32 aligned v0\n return v2\n}";

@@ -288,7 +288,14 @@ impl<'a> Body<'a> {
                     Spelling::Register(register) => write!(out, "{register}"),
                     Spelling::Inline(text, _) => out.write_str(text),
                 },
-                Piece::Part(index, part) => write!(out, "{}", filling.operands[index].reads()[0].part(part)),
+                Piece::Part(index, part) => match &filling.operands[index].spelling {
+                    Spelling::Register(register) => write!(out, "{}", register.part(part)),
+                    // All other operations have had such an operand copied to a register.
+                    Spelling::Inline(text, _) => {
+                        let message = format!("`{}` must copy `{text}`, which has no parts", filling.op.name);
+                        return Err(Error::new(ErrorKind::Rules, self.line, message));
+                    }
+                },
                 Piece::Immediate(index) => self.write_immediate(filling, index, out),
                 Piece::Hexadecimal(index, digits) => write!(out, "{:0digits$X}", filling.immediates[index]),
                 Piece::Width(term) => write!(out, "{}", filling.types.resolve(term).lane_bits()),
