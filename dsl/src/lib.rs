@@ -2,6 +2,7 @@
 //!
 //! [`load`] is the pipeline. This crate knows nothing of e-graphs or of any target.
 
+mod commutativity;
 mod conduct;
 mod declarations;
 mod diagnostic;

@@ -18,7 +18,7 @@ use crate::rule_set::{Helper, Phase, RuleSet};
 use crate::translate::{Translation, Translator};
 use crate::type_check::{Fault, TypeChecker};
 use crate::types::Type;
-use crate::{family, shadow, syntax};
+use crate::{commutativity, family, shadow, syntax};
 
 /// A rule set, and what was odd about its files.
 #[derive(Debug)]
@@ -96,6 +96,7 @@ impl Loader<'_> {
         self.check_costs(&forms);
         if !declared.is_language() {
             self.check_externs(&declared);
+            self.check_commutativity(&declared);
         }
         let resolved = isle_check::check(&mut declared, self.sources, self.builtin_files, &mut self.problems)?;
         let (rules, spans) = self.compile(declared, &resolved);
@@ -170,6 +171,18 @@ impl Loader<'_> {
                 let other = self.sources[earlier as usize].name();
                 let message = format!("{other} also gives `{}` a cost, and this one wins", shadow::as_written(name));
                 self.problems.push(op.span.warning(message, "remove one of them"));
+            }
+        }
+    }
+
+    /// Built-in operations are checked when their files are loaded alone.
+    fn check_commutativity(&mut self, declared: &Declarations) {
+        for (op, &span) in declared.ops.iter().zip(&declared.op_spans).filter(|(op, _)| op.is_commutative) {
+            if (self.is_user(span) || self.sources.len() == self.builtin_files)
+                && let Some(input) = commutativity::counterexample(op)
+            {
+                let message = format!("`{}` is not commutative: {input}", shadow::as_written(&op.name));
+                self.problems.push(span.error(message, "remove the clause, or name the variants that change places"));
             }
         }
     }

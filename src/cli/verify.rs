@@ -122,6 +122,9 @@ fn file_name(rule: &str, taken: &mut HashSet<String>) -> String {
 pub fn describe(verdict: &Verdict) -> (&'static str, Option<String>) {
     match verdict {
         Verdict::Proved => ("proved", None),
+        Verdict::Tested(reason) if reason.contains("ran out of time") => {
+            ("tested", Some(format!("{reason}; another `--timeout` or `--no-cache` asks again")))
+        }
         Verdict::Tested(reason) => ("tested", Some(reason.clone())),
         Verdict::Wrong(counterexample) => ("wrong", Some(counterexample.to_string())),
         Verdict::Vacuous => ("vacuous", Some("no input meets its pattern and its guards".into())),

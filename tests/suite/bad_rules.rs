@@ -62,6 +62,12 @@ fn each_fault_is_named_at_its_place() {
         ("(op my () (i32) i32 (means a) (traps 1))", "my", "takes no token"),
         ("(op my () (mem) mem (traps int_div 1))", "int_div", "expected a trap code"),
         ("(op my () (mem) mem (traps int_divz 1 256 1))", "256", "expected a trap code"),
+        ("(op my () (i32 i32) i32 (means (bvsub a b)) (commutative))", "my", "is not commutative"),
+        (
+            "(type C (enum Lt Gt)) (op my () ((c C) i8 i8) pred (means (case c (Lt (bvult a b)) (Gt (bvugt a b)))) (commutative))",
+            "my",
+            "is not commutative",
+        ),
         ("(op my () (i32 i64) i32 (means a) (commutative))", "my", "cannot be commutative"),
         ("(op my () ((cc IntCC)) i32 (means (case cc (Equal 1))))", "cc", "no case for `NotEqual`"),
         ("(cost ptx.madd 3)", "ptx.madd", "unknown operation"),

@@ -62,3 +62,15 @@ fn mistakes_are_reported() {
     }
     assert!(print("", &[one[0]; 33]).unwrap_err().contains("at most 32 values"));
 }
+
+#[test]
+fn a_module_may_declare_vprintf_itself_but_only_as_it_is() {
+    let compile = |signature: &str, arguments: &str| {
+        Compiler::new().compile(&crate::support::clif(&format!(
+            "function %f(i64) {{\nfn0 = %gpu_printf(i64)\nfn1 = %vprintf{signature}\nblock0(v0: i64):
+            call fn0(v0)\nv1 = call fn1({arguments})\nreturn\n}}"
+        )))
+    };
+    assert_eq!(compile("(i64, i64) -> i32", "v0, v0").unwrap().text().matches(".extern").count(), 1);
+    assert!(compile("(i64) -> i32", "v0").unwrap_err().to_string().contains("has as something else"));
+}

@@ -71,16 +71,26 @@ pub(super) fn library(module: &Module, rules: &RuleSet) -> Result<String, Error>
         insts.filter_map(|inst| Some((rules.op(inst.op).declares.as_ref()?, inst.line))).collect();
     let declare = |((name, text), line): (&(String, String), u32)| {
         let function = module.functions.iter().find(|function| function.name == *name);
-        match function.map(|function| function.linkage) {
-            Some(Linkage::External) => Ok(String::new()),
+        match function {
+            Some(own) if own.linkage == Linkage::External && outline(&signature(own)?) == outline(text) => {
+                Ok(String::new())
+            }
             None if module.data.iter().all(|data| data.name != *name) => Ok(format!("\n{text}\n")),
             _ => Err(Error::invalid(
                 line,
-                format!("this calls the device's `{name}`, which is also a name in the module"),
+                format!("this calls the device's `{name}`, which the module has as something else"),
             )),
         }
     };
     needed.into_iter().map(declare).collect()
+}
+
+/// The types and the parentheses of a declaration, without its names.
+fn outline(declaration: &str) -> Vec<&str> {
+    let words = declaration.split_inclusive([' ', '(', ')', '[']);
+    words
+        .filter_map(|word| if word.starts_with('.') { Some(word) } else { word.matches(['(', ')', '[']).next() })
+        .collect()
 }
 
 pub(super) fn data(data: &Data, out: &mut String) {
