@@ -161,7 +161,9 @@ fn stride_of(
         Some(inst) if inst.args.len() == 2 && recipe.len() < MAX_RECIPE => {
             recipe.insert(0, inst.clone());
             let mut operand = |index: usize| stride_of(inst.args[index], place, strides, recipe);
-            match (rules.op(inst.op).name.as_str(), values.number(inst.args[1], rules)) {
+            // The recipe is followed ahead of the loop's body, where a constant of that body is out of reach.
+            let constant = values.number(inst.args[1], rules).filter(|_| !values.varies(inst.args[1], header));
+            match (rules.op(inst.op).name.as_str(), constant) {
                 ("iadd", _) => operand(0)? + operand(1)?,
                 ("isub", _) => operand(0)? - operand(1)?,
                 ("imul", Some(factor)) => operand(0)? * factor,
