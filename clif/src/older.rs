@@ -38,28 +38,28 @@ const MAX_GLOBAL_VALUE_STEPS: usize = 16;
 
 /// An instruction whose last operand is still an `i64` constant.
 pub(crate) struct Unfinished {
+    pub line: u32,
     result: clif::Value,
     is_signed: bool,
     /// The constant belongs first.
     is_reversed: bool,
 }
 
-/// The text in today's words, and for each function what is left to [`finish`].
-pub(crate) fn restate(code: &str) -> (String, Vec<Vec<Unfinished>>) {
-    let starts_function = |line: &str| line.trim_start().starts_with("function");
-    let (lines, mut out, mut all) = (code.lines().collect::<Vec<_>>(), String::new(), Vec::new());
-    for lines in lines.chunk_by(|_, next| !starts_function(next)) {
-        let words = lines.iter().flat_map(|line| line.split(|c: char| !is_in_word(c)));
-        let last_value = words.filter_map(value).map(clif::Value::as_u32).max().unwrap_or(0);
-        let mut function = Restater { last_value, unfinished: Vec::new() };
-        for line in lines {
-            let restated = function.instruction(line);
+/// The text in today's words, and what is left to [`finish`], in the order of its lines.
+pub(crate) fn restate(code: &str) -> (String, Vec<Unfinished>) {
+    let lines: Vec<_> = code.lines().collect();
+    let (mut out, mut restater) = (String::new(), Restater::default());
+    for function in lines.chunk_by(|_, next| !next.trim_start().starts_with("function")) {
+        let words = function.iter().flat_map(|line| line.split(|c: char| !is_in_word(c)));
+        restater.last_value = words.filter_map(value).map(clif::Value::as_u32).max().unwrap_or(0);
+        for line in function {
+            restater.line += 1;
+            let restated = restater.instruction(line);
             out += &restate_words(restated.as_deref().unwrap_or(line));
             out.push('\n');
         }
-        all.extend(starts_function(lines[0]).then_some(function.unfinished));
     }
-    (out, all)
+    (out, restater.unfinished)
 }
 
 fn is_in_word(c: char) -> bool {
@@ -112,7 +112,9 @@ impl<'a> Instruction<'a> {
     }
 }
 
+#[derive(Default)]
 struct Restater {
+    line: u32,
     last_value: u32,
     unfinished: Vec<Unfinished>,
 }
@@ -132,7 +134,7 @@ impl Restater {
                 let ((others, immediate), constant) = (operands.rsplit_once(',')?, self.fresh());
                 let (is_signed, is_reversed) = (SIGNED_IMMEDIATES.contains(&name), name == "irsub");
                 if is_signed || UNSIGNED_IMMEDIATES.contains(&name) {
-                    self.unfinished.push(Unfinished { result: result?, is_signed, is_reversed });
+                    self.unfinished.push(Unfinished { line: self.line, result: result?, is_signed, is_reversed });
                 } else if !COUNTS.contains(&name) {
                     return None;
                 }

@@ -59,10 +59,11 @@ fn locate(error: ParseError, code: &str) -> Error {
 
 fn read_functions(code: &str) -> Result<Vec<SourceFunction>, Error> {
     read_current(code).or_else(|_| {
-        let (code, unfinished) = older::restate(code);
+        let (code, mut unfinished) = older::restate(code);
         let mut functions = read_current(&code).map_err(|error| locate(error, &code))?;
-        for (function, unfinished) in functions.iter_mut().zip(&unfinished) {
-            older::finish(&mut function.clif, unfinished, &mut function.lines);
+        for function in functions.iter_mut().rev() {
+            let own = unfinished.split_off(unfinished.partition_point(|it| it.line < function.line));
+            older::finish(&mut function.clif, &own, &mut function.lines);
         }
         Ok(functions)
     })
