@@ -1,7 +1,7 @@
 //! Refuses what cranelift-reader would answer with a panic, a huge allocation or quadratic time.
 
 use isleta_engine::Error;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// In each function, the reader makes room for every entity up to the largest number that it meets.
 const MAX_ENTITY_NUMBERS: u64 = 20_000_000;
@@ -10,17 +10,29 @@ const ENTITY_PREFIXES: [&str; 11] =
 /// The reader follows each alias to its end.
 const MAX_ALIAS_CHAIN: usize = 100;
 
+/// It numbers the parameters of a block, and the results of a call, in 16 bits.
+const MAX_LISTED_TYPES: usize = 1 << 16;
+
+/// It does so too with the sets of flags in a function. Those without an alias region are too few to take the rest.
+const MAX_REGIONAL_FLAGS: usize = 50_000;
+
 /// Sees the code of a file, line by line.
 #[derive(Default)]
 pub(crate) struct Screen<'a> {
     /// The sum of the largest numbers in the functions before this one.
     earlier_numbers: u64,
     largest_number: u64,
-    dynamic_types: Vec<&'a str>,
+    dynamic_types: FxHashSet<&'a str>,
     /// The next word is the vector type that a dynamic one is a multiple of.
     wants_vector: bool,
     /// What each alias of this function stands for, and its line.
     aliases: FxHashMap<u64, (u64, u32)>,
+    /// The types so far in this signature, or in this block's header.
+    listed_types: usize,
+    /// The words since the last value, among which are the flags of an access.
+    flags: Vec<&'a str>,
+    /// Each such list of this function that has a region.
+    regional_flags: FxHashSet<Vec<&'a str>>,
 }
 
 fn number_after(prefix: &str, word: &str) -> Option<u64> {
@@ -45,8 +57,14 @@ impl<'a> Screen<'a> {
             }
             if end > start {
                 let word = &code[start..end];
-                self.word(word, code[..start].trim_end().ends_with("->").then_some(previous), &code[end..], line)?;
+                let (before, rest) = (code[..start].trim_end(), &code[end..]);
+                self.word(word, before.ends_with("->").then_some(previous), rest, line)?;
+                self.count_types(word, before, line)?;
+                self.count_flags(word, line)?;
                 previous = word;
+            }
+            if byte == b'=' {
+                self.listed_types = 0;
             }
             start = end + 1;
         }
@@ -73,17 +91,47 @@ impl<'a> Screen<'a> {
         }
         self.aliases.extend(alias.and_then(|alias| number_after("v", alias)).map(|alias| (alias, (number, line))));
         if word.starts_with("dt") && rest.trim_start().starts_with('=') {
-            self.dynamic_types.push(word);
+            self.dynamic_types.insert(word);
             self.wants_vector = true;
-        } else if word.starts_with("dt") && !self.dynamic_types.contains(&word) {
+        } else if word.starts_with("dt") && !self.dynamic_types.contains(word) {
             return Err(Error::invalid(line, format!("the type `{word}` is not declared")));
+        }
+        Ok(())
+    }
+
+    fn count_types(&mut self, word: &str, before: &str, line: u32) -> Result<(), Error> {
+        let is_type = matches!(word.as_bytes(), [b'i' | b'f', b'0'..=b'9', ..] | [b'd', b't', b'0'..=b'9', ..]);
+        if word == "function" || number_after("block", word).is_some() {
+            self.listed_types = 0;
+        }
+        self.listed_types += usize::from(is_type && !before.ends_with('.'));
+        if self.listed_types > MAX_LISTED_TYPES {
+            let message = format!("this block or signature is past the limit of {MAX_LISTED_TYPES} values");
+            return Err(Error::invalid(line, message));
+        }
+        Ok(())
+    }
+
+    fn count_flags(&mut self, word: &'a str, line: u32) -> Result<(), Error> {
+        if ["v", "gv"].iter().all(|prefix| number_after(prefix, word).is_none()) {
+            self.flags.push(word);
+            return Ok(());
+        }
+        if self.flags.iter().any(|flag| flag.starts_with("region")) {
+            self.regional_flags.insert(self.flags.clone());
+        }
+        self.flags.clear();
+        if self.regional_flags.len() > MAX_REGIONAL_FLAGS {
+            let message = format!("this function is past the limit of {MAX_REGIONAL_FLAGS} kinds of access in regions");
+            return Err(Error::invalid(line, message));
         }
         Ok(())
     }
 
     pub fn end_function(&mut self) -> Result<(), Error> {
         self.earlier_numbers += std::mem::take(&mut self.largest_number);
-        self.dynamic_types.clear();
+        self.dynamic_types = FxHashSet::default();
+        self.regional_flags = FxHashSet::default();
         let aliases = std::mem::take(&mut self.aliases);
         let is_long = |alias| {
             std::iter::successors(Some(alias), |(of, _)| aliases.get(of).copied()).nth(MAX_ALIAS_CHAIN).is_some()

@@ -54,7 +54,12 @@ fn locate(error: ParseError, code: &str) -> Error {
     let before: String = code.split_inclusive('\n').take(error.location.line_number.saturating_sub(1)).collect();
     let is_earlier = cranelift_reader::parse_functions(&before).is_err_and(|earlier| earlier.message == error.message);
     let line = if is_earlier { before.trim_end().lines().count() } else { error.location.line_number };
-    Error::invalid(line.max(1) as u32, error.message)
+    let message = match error.message.as_str() {
+        "too many blocks" => "the number of this block is past the limit of 99999",
+        "stack slot too large" => "this slot is past the limit of 2 GiB",
+        other => other,
+    };
+    Error::invalid(line.max(1) as u32, message)
 }
 
 fn read_functions(code: &str) -> Result<Vec<SourceFunction>, Error> {

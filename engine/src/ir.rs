@@ -27,6 +27,9 @@ pub const MAX_ALIGN: u32 = 1 << 16;
 
 /// The most values that a function may have. Passes stop far short of running out of numbers for them.
 pub const MAX_VALUES: usize = 1 << 26;
+/// The most aggregate types of a module, as many as a [`Type`] can name.
+pub(crate) const MAX_AGGREGATES: usize = 1 << 16;
+
 /// The most numbers and pointers that an aggregate may hold if it is a value, and not just a layout.
 pub const MAX_AGGREGATE_PARTS: u64 = 1024;
 

@@ -43,6 +43,55 @@ fn what_would_stall_the_reader_is_refused() {
     fails(&folder, "compile vast.clif", 1, "past the limit of 256 MiB");
 }
 
+/// So many pieces of text, with something between them.
+fn joined(count: usize, between: &str, piece: impl Fn(usize) -> String) -> String {
+    (0..count).map(piece).collect::<Vec<_>>().join(between)
+}
+
+#[test]
+fn what_the_reader_cannot_number_is_refused_by_its_limit() {
+    let function = |body: &str| format!("function %f(i64) {{\n{body}\nreturn\n}}");
+    let params = |count| joined(count, ", ", |n| format!("v{}: i8", n + 1));
+    let block = |count| function(&format!("block0(v0: i64):\nreturn\nblock1({}):", params(count)));
+    let regions = joined(70_000, "\n", |n| format!("region{n} = {n} \"r\""));
+    let stores = joined(70_000, "\n", |n| format!("store.i64 region{n} v0, v0"));
+    let folder = folder(&[
+        ("most.clif", &block(65_536)),
+        ("params.clif", &block(65_537)),
+        ("results.clif", &function(&format!("fn0 = %g() -> {}\nblock0(v0: i64):", ["i8"; 65_537].join(", ")))),
+        ("regions.clif", &function(&format!("{regions}\nblock0(v0: i64):\n{stores}"))),
+        ("last.clif", &function("block99999(v0: i64):")),
+        ("blocks.clif", &function("block100000(v0: i64):")),
+        ("slot.clif", &function("ss0 = explicit_slot 5000000000\nblock0(v0: i64):")),
+    ]);
+    succeeds(&folder, "compile most.clif");
+    fails(&folder, "compile params.clif", 1, "past the limit of 65536 values");
+    fails(&folder, "compile results.clif", 1, "past the limit of 65536 values");
+    fails(&folder, "compile regions.clif", 1, "past the limit of 50000 kinds of access");
+    succeeds(&folder, "compile last.clif");
+    fails(&folder, "compile blocks.clif", 1, "past the limit of 99999");
+    fails(&folder, "compile slot.clif", 1, "past the limit of 2 GiB");
+}
+
+#[test]
+fn aggregates_are_refused_by_their_number_and_their_depth() {
+    let types = |count| {
+        let outer = joined(count - 1, "\n", |n| format!("type agg{} = {{agg{n}}}", n + 1));
+        format!("isleta-ir 1\ntype agg0 = {{i32}}\n{outer}\n")
+    };
+    let copy = "visible %f(ptr.generic) {\nentry(p: ptr.generic):\nx: agg99 = load_from p\nstore_to p, x\nreturn\n}";
+    let folder = folder(&[
+        ("most.ir", &(types(65_536) + "external %f() -> i32")),
+        ("many.ir", &types(65_537)),
+        ("results.ir", &(types(65_536) + "external %f() -> i32, i32")),
+        ("deep.ir", &(types(100) + copy)),
+    ]);
+    succeeds(&folder, "compile most.ir");
+    fails(&folder, "compile many.ir", 1, "past the limit of 65536 aggregate types");
+    fails(&folder, "compile results.ir", 1, "past the limit of 65536");
+    fails(&folder, "compile deep.ir", 1, "the limit of 64 nested rewrites");
+}
+
 #[test]
 fn each_limit_of_the_simulator_names_the_option_that_raises_it() {
     let text = "; gpu: kernel %k(i32)

@@ -41,7 +41,7 @@ pub fn check(module: &Module, rules: &RuleSet) -> Checked {
     module.functions.iter().try_for_each(|function| Checker { module, rules, function }.check())
 }
 
-fn check_align(align: u64, line: u32) -> Checked {
+pub(super) fn check_align(align: u64, line: u32) -> Checked {
     let is_valid = align.is_power_of_two() && align <= MAX_ALIGN.into();
     require(is_valid, line, || format!("an alignment is a power of two up to {MAX_ALIGN}, not {align}"))
 }

@@ -5,7 +5,9 @@ use pest::Parser;
 use rustc_hash::FxHashMap;
 
 use super::print::{HEADER, LINKAGES};
-use super::{Block, Data, Edge, Exit, Function, Inst, Layout, Linkage, MAX_ALIGN, Module, Param, Part, Pointer, Value};
+use super::{
+    Block, Data, Edge, Exit, Function, Inst, Layout, Linkage, MAX_AGGREGATES, Module, Param, Part, Pointer, Value,
+};
 use crate::error::Error;
 
 #[derive(pest_derive::Parser)]
@@ -122,8 +124,12 @@ fn declare(module: &mut Module, pair: Pair<'_>, line: u32) -> Parsed<()> {
         Rule::after => module.after = Some(parts[1].as_str().to_owned()),
         Rule::explicit_calls => module.has_explicit_calls = true,
         Rule::aggregate => {
-            if parts[0].as_str() != format!("agg{}", module.aggregates.iter().count()) {
-                return Err(format!("the next aggregate type is called `agg{}`", module.aggregates.iter().count()));
+            let count = module.aggregates.count();
+            if count == MAX_AGGREGATES {
+                return Err(format!("this is past the limit of {MAX_AGGREGATES} aggregate types"));
+            }
+            if parts[0].as_str() != format!("agg{count}") {
+                return Err(format!("the next aggregate type is called `agg{count}`"));
             }
             let inner = self::parts(parts[1].clone());
             let aggregate = match parts[1].as_rule() {
@@ -131,9 +137,7 @@ fn declare(module: &mut Module, pair: Pair<'_>, line: u32) -> Parsed<()> {
                 _ => Aggregate::Struct(inner.iter().map(ty).collect::<Parsed<_>>()?),
             };
             let align: u32 = parts.get(2).map_or(Ok(1), number)?;
-            if !align.is_power_of_two() || align > MAX_ALIGN {
-                return Err(format!("an alignment is a power of two up to {MAX_ALIGN}, not {align}"));
-            }
+            super::check::check_align(align.into(), line).map_err(|error| error.message)?;
             let added = module.aggregates.add_aligned(aggregate, align.into());
             added.ok_or(
                 "an aggregate can only hold numbers, pointers and earlier aggregates, in fewer than 2^64 bytes",

@@ -17,7 +17,7 @@ use crate::ir::Immediates;
 use crate::trace::{Progress, Refusal, Resource};
 
 /// Matching and evaluation recurse, so their depth together is bounded.
-const MAX_NESTING: u32 = 600;
+pub const MAX_NESTING: u32 = 600;
 
 /// Why a rule gave no result.
 pub enum Stop {

@@ -12,7 +12,7 @@ use egg::Id;
 use isleta_dsl::{Aggregates, HelperId, Op, OpId, Phase, RuleId, Type, TypeArgs, Word, mask};
 
 use super::graph::{Alignments, Graph, Ids, Kind, Node, Point, copy_of};
-use super::interpret::{Handle, Machine, Stop};
+use super::interpret::{Handle, MAX_NESTING, Machine, Stop};
 use super::known_bits::KnownBits;
 use super::memory::Tracker;
 use super::record::Record;
@@ -388,13 +388,19 @@ impl<'a, 'c> Rewriter<'a, 'c> {
     }
 
     fn error(&self, stop: Stop) -> Error {
-        let rule = match stop {
+        let (resource, rule) = match stop {
             Stop::Error(error) => return *error,
-            Stop::Spent(_, rule) => rule,
-            Stop::NoMatch(_) => None,
+            Stop::Spent(resource, rule) => (resource, rule),
+            Stop::NoMatch(_) => (Resource::Steps, None),
         };
+        let Budget { nodes, steps, depth } = Budget::REQUIRED;
+        let limit = match resource {
+            Resource::Nodes => format!("{nodes} nodes"),
+            Resource::Steps => format!("{steps} steps, nested {MAX_NESTING} deep"),
+            Resource::Depth => format!("{depth} nested rewrites"),
+        };
+        let message = format!("{} never finishes rewriting this within the limit of {limit}", self.blame(rule));
         let help = "its result matches again, or a helper recurses without end; `--disable` turns a rule off";
-        Error::new(ErrorKind::Rules, self.line, format!("{} never finishes rewriting this", self.blame(rule)))
-            .with_help(help.to_owned())
+        Error::new(ErrorKind::Rules, self.line, message).with_help(help.to_owned())
     }
 }

@@ -4,7 +4,7 @@ use isleta_dsl::{Aggregate, Aggregates, Space, Type, TypeKind, Word};
 use smallvec::SmallVec;
 
 use crate::error::{Error, ErrorKind};
-use crate::ir::{MAX_AGGREGATE_PARTS, MAX_ALIGN};
+use crate::ir::{MAX_AGGREGATE_PARTS, MAX_AGGREGATES, MAX_ALIGN};
 use crate::rewrite::{Context, consult};
 
 /// The variants of the rules' `Caller`, in their order there.
@@ -165,7 +165,7 @@ impl<'m, 'c> Classifier<'m, 'c> {
     }
 
     pub fn aggregate(&mut self, aggregate: Aggregate, line: u32) -> Result<Type, Error> {
-        let message = "the convention needs another aggregate type, and the module has too many";
-        self.aggregates.intern(aggregate).ok_or_else(|| Error::invalid(line, message))
+        let message = || format!("the convention needs an aggregate type past the limit of {MAX_AGGREGATES}");
+        self.aggregates.intern(aggregate).ok_or_else(|| Error::invalid(line, message()))
     }
 }
