@@ -23,6 +23,8 @@ struct Node {
     rank: usize,
     /// One entry for each edge.
     predecessors: SmallVec<[BlockId; 2]>,
+    /// For each of those, the index of the edge in its exit.
+    edge_indices: SmallVec<[u32; 4]>,
     dominator: BlockId,
     /// The blocks that it dominates are numbered `tree_start..tree_start + tree_size`.
     tree_start: usize,
@@ -69,29 +71,44 @@ impl Cfg {
         let mut nodes: Vec<_> = function.blocks.iter().map(unreached).collect();
         for (rank, &block) in order.iter().enumerate() {
             nodes[block].rank = rank;
-            function.blocks[block].exit.edges().iter().for_each(|edge| nodes[edge.to].predecessors.push(block));
+            for (index, edge) in (0..).zip(function.blocks[block].exit.edges()) {
+                nodes[edge.to].predecessors.push(block);
+                nodes[edge.to].edge_indices.push(index);
+            }
         }
         let mut cfg = Self { order, nodes };
         cfg.find_dominators();
-        cfg.number_dominator_tree();
         cfg.find_loops();
         cfg.number_loops();
         cfg
     }
 
-    /// The iterative algorithm of Cooper, Harvey and Kennedy.
+    /// The iterative algorithm of Cooper, Harvey and Kennedy. Its first round is enough unless a cycle has several
+    /// entries, and a second would climb from each latch to its header.
     fn find_dominators(&mut self) {
         self.nodes[0].dominator = 0;
-        let mut has_changed = true;
-        while std::mem::take(&mut has_changed) {
-            for &block in &self.order[1..] {
-                // From the latest back, each walk up the tree goes on where the last one ended.
-                let known =
-                    self.predecessors(block).iter().rev().copied().filter(|&other| self.dominator(other) != UNREACHED);
-                let dominator = known.reduce(|a, b| self.meet(a, b)).unwrap_or(0);
-                has_changed |= std::mem::replace(&mut self.nodes[block].dominator, dominator) != dominator;
-            }
+        self.improve_dominators();
+        self.number_dominator_tree();
+        let is_right = |&block: &BlockId| {
+            self.predecessors(block).iter().all(|&other| self.dominates(self.dominator(block), other))
+        };
+        if !self.order.iter().all(is_right) {
+            while self.improve_dominators() {}
+            self.number_dominator_tree();
         }
+    }
+
+    /// Gives whether any has changed.
+    fn improve_dominators(&mut self) -> bool {
+        let mut has_changed = false;
+        for &block in &self.order[1..] {
+            // From the latest back, each walk up the tree goes on where the last one ended.
+            let known =
+                self.predecessors(block).iter().rev().copied().filter(|&other| self.dominator(other) != UNREACHED);
+            let dominator = known.reduce(|a, b| self.meet(a, b)).unwrap_or(0);
+            has_changed |= std::mem::replace(&mut self.nodes[block].dominator, dominator) != dominator;
+        }
+        has_changed
     }
 
     fn meet(&self, mut a: BlockId, mut b: BlockId) -> BlockId {
@@ -103,6 +120,7 @@ impl Cfg {
     }
 
     fn number_dominator_tree(&mut self) {
+        self.nodes.iter_mut().for_each(|node| node.tree_size = 0);
         for &block in self.order.iter().rev() {
             self.nodes[block].tree_size += 1;
             let Node { dominator, tree_size, .. } = self.nodes[block];
@@ -191,8 +209,7 @@ impl Cfg {
     pub fn loops(&self) -> Vec<Vec<BlockId>> {
         let mut blocks = vec![Vec::new(); self.nodes.len()];
         for &block in &self.order {
-            let headers = self.headers(block).take_while(|&header| self.nodes[header].height <= MAX_HEIGHT);
-            headers.for_each(|header| blocks[header].push(block));
+            self.inner_headers(block).for_each(|header| blocks[header].push(block));
         }
         self.order
             .iter()
@@ -205,6 +222,12 @@ impl Cfg {
     /// The reachable blocks that lead to this one, once for each edge.
     pub fn predecessors(&self, block: BlockId) -> &[BlockId] {
         &self.nodes[block].predecessors
+    }
+
+    /// The same, each with the index of that edge in its exit.
+    pub(crate) fn edges_into(&self, block: BlockId) -> impl Iterator<Item = (BlockId, usize)> {
+        let Node { predecessors, edge_indices, .. } = &self.nodes[block];
+        predecessors.iter().zip(edge_indices).map(|(&from, &index)| (from, index as usize))
     }
 
     /// The predecessors whose edge closes a loop.
@@ -223,6 +246,11 @@ impl Cfg {
         self.rank(b) != UNREACHED && (tree_start..tree_start + tree_size).contains(&self.nodes[b].tree_start)
     }
 
+    /// Its place in an order in which each block is followed by all those that it dominates.
+    pub(crate) fn tree_rank(&self, block: BlockId) -> usize {
+        self.nodes[block].tree_start
+    }
+
     /// The nearest block that dominates both.
     pub fn common_dominator(&self, a: BlockId, b: BlockId) -> BlockId {
         let (mut earlier, later) = if self.rank(a) < self.rank(b) { (a, b) } else { (b, a) };
@@ -235,6 +263,11 @@ impl Cfg {
     /// The headers of the loops that hold the block, innermost first.
     pub fn headers(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
         std::iter::successors(self.nodes[block].header, |&header| self.nodes[header].outer)
+    }
+
+    /// Those of them that [`Cfg::loops`] lists.
+    pub(crate) fn inner_headers(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
+        self.headers(block).take_while(|&header| self.nodes[header].height <= MAX_HEIGHT)
     }
 
     /// Whether the loop of `header` holds the block.

@@ -5,6 +5,7 @@
 
 mod bounds;
 mod check;
+mod edit;
 mod parse;
 mod print;
 mod strings;

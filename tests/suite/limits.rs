@@ -5,7 +5,7 @@ use std::fs;
 use isleta::Compiler;
 
 use crate::shell::{fails, folder, succeeds};
-use crate::support::{clif, ptx};
+use crate::support::{assert_passes, clif, ptx};
 
 #[test]
 fn no_parser_follows_a_hundred_thousand_parentheses() {
@@ -148,4 +148,31 @@ fn inlining_grows_neither_code_nor_stack_without_bound() {
     let code = ptx(&Compiler::new(), &text);
     assert!(code.lines().count() < 20_000, "{} lines", code.lines().count());
     assert!(code.matches(".local .align").count() <= 41);
+}
+
+/// What enters at one end takes more trips to reach the other than the analyses follow.
+#[test]
+fn a_long_row_of_loop_parameters_keeps_its_meaning() {
+    let (params, shifted) =
+        (joined(300, ", ", |n| format!("v{}: i64", n + 10)), joined(299, ", ", |n| format!("v{}", n + 11)));
+    let text = format!(
+        "function %f(i32) -> i32, i32 {{\nss0 = explicit_slot 4\nss1 = explicit_slot 4\nblock0(v0: i32):
+        v1 = stack_addr.i64 ss0\nv2 = stack_addr.i64 ss1\nv3 = iconst.i32 -1\nstore v3, v1\nstore v3, v2
+        jump block1(v0, {})\nblock1(v4: i32, {params}):\nstore v4, v10\nv5 = iadd v4, v3
+        brif v5, block1(v5, {shifted}, v2), block2\nblock2:\nv6 = load.i32 v1\nv7 = load.i32 v2\nreturn v6, v7\n}}
+        ; run: %f(300) == [1, -1]\n; run: %f(302) == [3, 1]",
+        ["v1"; 300].join(", ")
+    );
+    assert_passes(&Compiler::new(), &clif(&text));
+}
+
+#[test]
+fn a_slot_keeps_what_a_long_chain_of_sums_reaches() {
+    let sums = joined(100, "\n", |n| format!("v{} = iadd v{}, v2", n + 11, n + 10));
+    let text = format!(
+        "function %f(i64) -> i8 {{\nss0 = explicit_slot 101\nblock0(v0: i64):\nv1 = iconst.i64 1\nv2 = band v0, v1
+        v10 = stack_addr.i64 ss0\nv3 = iconst.i8 7\nstore v3, v10+100\n{sums}\nistore8 v0, v110
+        v4 = load.i8 v10+100\nreturn v4\n}}\n; run: %f(2) == 7\n; run: %f(3) == 3"
+    );
+    assert_passes(&Compiler::new(), &clif(&text));
 }

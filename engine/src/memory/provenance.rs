@@ -9,6 +9,9 @@ use super::target::Target;
 use crate::cfg::Cfg;
 use crate::ir::{Data, Function, Inst, Linkage, Value};
 
+/// A change crosses one edge back in each visit. After this many, the worst is assumed of all parameters.
+const MAX_VISITS: usize = 256;
+
 pub struct Provenance {
     pub objects: Objects,
     /// By value.
@@ -28,7 +31,11 @@ impl Provenance {
         let is_dynamic_shared = |inst: &Inst| rules.op(inst.op).conduct.flow == Flow::DynamicShared;
         this.objects.has_leaks = (function.linkage != Linkage::Kernel || function.insts().any(calls))
             && (!data.is_empty() || function.insts().any(is_dynamic_shared));
-        while this.visit(function, cfg, rules) {}
+        if (0..MAX_VISITS).all(|_| this.visit(function, cfg, rules)) {
+            (this.objects.escaped, this.objects.has_leaks) = (u64::MAX, true);
+            this.targets.fill(Target::Unknown);
+            this.visit(function, cfg, rules);
+        }
         for inst in cfg.order().iter().flat_map(|&block| &function.blocks[block].insts) {
             if let Some(access) = rules.op(inst.op).conduct.access.as_ref().filter(|access| access.writes) {
                 this.objects.written |= this.objects.reach(this.target(inst.args[access.address]));

@@ -20,10 +20,12 @@ pub fn sink_into_arms(function: &mut Function, rules: &RuleSet) {
     for &id in cfg.order().iter().rev() {
         let Exit::Switch(_, edges) = &function.blocks[id].exit else { continue };
         let targets: FxHashSet<_> = edges.iter().map(|edge| edge.to).collect();
-        let is_arm = |block: &BlockId| cfg.predecessors(*block).iter().all(|&from| from == id) && *block != id;
+        let is_arm = |&block: &BlockId| block != id && cfg.predecessors(block).iter().all(|&from| from == id);
+        let mut all_arms: Vec<_> = targets.iter().copied().filter(is_arm).collect();
+        all_arms.sort_unstable_by_key(|&arm| cfg.tree_rank(arm));
         let arm_of = |user: BlockId| {
-            let mut ancestors = std::iter::successors(Some(user), |&block| (block != 0).then(|| cfg.dominator(block)));
-            ancestors.find(|&block| block == id || cfg.dominator(block) == id).filter(is_arm)
+            let earlier = &all_arms[..all_arms.partition_point(|&arm| cfg.tree_rank(arm) <= cfg.tree_rank(user))];
+            earlier.last().copied().filter(|&arm| cfg.dominates(arm, user))
         };
         // By arm: the instructions that it gains, the last first.
         let mut gains: FxHashMap<BlockId, Vec<Inst>> = FxHashMap::default();

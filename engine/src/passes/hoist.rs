@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::ssa::{Renaming, Variable, Variables};
 use crate::cfg::Cfg;
 use crate::error::Error;
-use crate::ir::{Block, BlockId, Data, Edge, Exit, Function, Inst, required_op};
+use crate::ir::{BlockId, Data, Exit, Function, Inst, required_op};
 use crate::memory::{Footprint, Location, Provenance};
 
 /// In a loop with more accesses than this, none moves, since each is compared with each.
@@ -69,7 +69,7 @@ pub fn hoist_accesses(function: &mut Function, rules: &RuleSet, data: &[Data]) -
             matches!(&function.blocks[cfg.dominator(blocks[0])].exit, Exit::Jump(edge) if edge.to == blocks[0]);
         let survey = Survey { function, cfg: &cfg, rules, provenance: &provenance, homes: &homes, blocks };
         if has_preheader && !is_taken[blocks[0]] && survey.plan(&mut fates, &mut residents) {
-            cfg.headers(blocks[0]).for_each(|header| is_taken[header] = true);
+            cfg.inner_headers(blocks[0]).for_each(|header| is_taken[header] = true);
         }
     }
     if !is_taken.contains(&true) {
@@ -203,16 +203,18 @@ fn carry_out(
     fates: &[Option<Fate>],
     residents: &[Resident],
 ) -> Result<(), Error> {
-    // Each edge that leaves a loop with residents gets a block for their stores.
+    // Each edge that leaves a loop with residents gets a block for their stores. No such loop holds another.
+    let mut by_header = FxHashMap::<_, Vec<_>>::default();
+    (0..).zip(residents).for_each(|entry| by_header.entry(entry.1.header).or_default().push(entry));
     let mut exits = Vec::new();
     for &block in cfg.order() {
+        let Some((header, left)) = cfg.inner_headers(block).find_map(|header| Some((header, by_header.get(&header)?)))
+        else {
+            continue;
+        };
         for index in 0..function.blocks[block].exit.edges().len() {
-            let to = function.blocks[block].exit.edges()[index].to;
-            let is_left =
-                |resident: &Resident| cfg.is_in_loop(block, resident.header) && !cfg.is_in_loop(to, resident.header);
-            let left: Vec<_> = (0..).zip(residents).filter(|(_, resident)| is_left(resident)).collect();
-            if !left.is_empty() {
-                exits.push((split_edge(function, block, index), left));
+            if !cfg.is_in_loop(function.blocks[block].exit.edges()[index].to, header) {
+                exits.push((function.split_edge(block, index), left));
             }
         }
     }
@@ -239,7 +241,7 @@ fn carry_out(
         }
     }
     for (block, left) in exits {
-        for (variable, resident) in left {
+        for &(variable, resident) in left {
             let mut store = Inst { result: function.new_value(Type::TOKEN), ..resident.store.clone() };
             store.args[1] = variables.read(function, variable, resident.ty, block);
             function.blocks[block].insts.push(store);
@@ -248,13 +250,4 @@ fn carry_out(
     variables.finish(function);
     renaming.apply(function);
     Ok(())
-}
-
-/// Gives an edge a block of its own, without parameters.
-pub(super) fn split_edge(function: &mut Function, from: BlockId, index: usize) -> BlockId {
-    let (stub, block) = (function.blocks.len(), &mut function.blocks[from]);
-    let edge = std::mem::replace(&mut block.exit.edges_mut()[index], Edge { to: stub, args: Default::default() });
-    let exit_line = block.exit_line;
-    function.blocks.push(Block { exit: Exit::Jump(edge), exit_line, ..Block::default() });
-    stub
 }

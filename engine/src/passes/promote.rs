@@ -16,6 +16,9 @@ use crate::ir::{BlockId, Data, Function, Inst, Value, required_op};
 use crate::memory::{Object, Provenance, Target};
 use crate::rewrite::upper_bound;
 
+/// How many sums may lie between an address and a constant offset into its slot.
+const MAX_SUMS: usize = 64;
+
 /// A load or a store at a constant offset.
 struct Plain {
     result: Value,
@@ -136,7 +139,7 @@ fn offsets(
     mut address: Value,
 ) -> Option<(i64, i64)> {
     let (mut least, mut most) = (0i64, 0i64);
-    loop {
+    for _ in 0..=MAX_SUMS {
         if let Some((_, offset)) = provenance.target(address).exact() {
             return least.checked_add(offset).zip(most.checked_add(offset));
         }
@@ -149,6 +152,7 @@ fn offsets(
         };
         (least, most, address) = (least.checked_add(low)?, most.checked_add(high)?, inst.args[side]);
     }
+    None
 }
 
 impl Uses {

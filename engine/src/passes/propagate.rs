@@ -5,6 +5,9 @@ use isleta_dsl::{Entity, RuleSet};
 use crate::cfg::reverse_postorder;
 use crate::ir::{BlockId, Exit, Function, Inst, Linkage, Module, Value};
 
+/// What a parameter gets crosses one edge back in each round. If that has not ended by then, no parameter is replaced.
+const MAX_ROUNDS: usize = 256;
+
 /// For the parameters of blocks, in a function whose blocks can all be reached. Pure instructions that nothing needs go
 /// too. Gives whether a parameter became another value.
 pub fn propagate_copies(function: &mut Function, rules: &RuleSet) -> bool {
@@ -42,8 +45,8 @@ fn replace_uniform_params(function: &mut Function, incoming: &Incoming) -> bool 
     };
     let mut sources: Vec<_> = (0..function.types.len() as u32).map(|value| Some(Value(value))).collect();
     params().for_each(|(_, (_, param))| sources[param.index()] = None);
-    let mut has_changed = true;
-    while std::mem::take(&mut has_changed) {
+    let is_settled = (0..MAX_ROUNDS).any(|_| {
+        let mut has_changed = false;
         for (block, (position, &param)) in params() {
             let mut given = arguments(function, &incoming[block], position)
                 .filter(|&arg| arg != param)
@@ -53,8 +56,9 @@ fn replace_uniform_params(function: &mut Function, incoming: &Incoming) -> bool 
                 (sources[param.index()], has_changed) = (source, true);
             }
         }
-    }
-    let has_replaced = params().any(|(_, (_, &param))| sources[param.index()] != Some(param));
+        !has_changed
+    });
+    let has_replaced = is_settled && params().any(|(_, (_, &param))| sources[param.index()] != Some(param));
     for block in function.blocks.iter_mut().filter(|_| has_replaced) {
         block.for_each_use_mut(|value| *value = sources[value.index()].unwrap_or(*value));
     }

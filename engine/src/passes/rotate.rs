@@ -6,7 +6,6 @@
 
 use rustc_hash::FxHashMap;
 
-use super::hoist::split_edge;
 use crate::cfg::Cfg;
 use crate::error::Error;
 use crate::ir::{BlockId, Exit, Function, Value};
@@ -21,7 +20,7 @@ pub fn rotate_loops(function: &mut Function, context: &mut Context<'_>) -> Resul
     if headers.is_empty() {
         return Ok(false);
     }
-    headers.iter().for_each(|&header| _ = [0, 1].map(|index| split_edge(function, header, index)));
+    headers.iter().for_each(|&header| _ = [0, 1].map(|index| function.split_edge(header, index)));
     let cfg = Cfg::new(function);
     let mut owners = Owners::new(function, &headers);
     owners.give_up_where_paths_join(function, &cfg);

@@ -73,11 +73,9 @@ impl<'a> Variables<'a> {
     pub fn finish(mut self, function: &mut Function) {
         let mut next = 0;
         while let Some(&(variable, block, ty)) = self.joins.get(next) {
-            // The edges from one block stand together.
-            for edges in self.cfg.predecessors(block).chunk_by(PartialEq::eq) {
-                let value = self.read(function, variable, ty, edges[0]);
-                let into_block = function.blocks[edges[0]].exit.edges_mut().iter_mut().filter(|edge| edge.to == block);
-                into_block.for_each(|edge| edge.args.push(value));
+            for (from, edge) in self.cfg.edges_into(block) {
+                let value = self.read(function, variable, ty, from);
+                function.blocks[from].exit.edges_mut()[edge].args.push(value);
             }
             next += 1;
         }

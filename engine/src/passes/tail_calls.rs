@@ -5,6 +5,7 @@
 //! a direct one, to a resolver that compares the address with those of the functions that could continue a cycle.
 
 use isleta_dsl::{Entity, OpId, RuleSet, Type};
+use rustc_hash::FxHashSet;
 
 use super::emit::Emitter;
 use crate::error::Error;
@@ -18,10 +19,12 @@ pub fn remove_tail_calls(module: &mut Module, rules: &RuleSet) -> Result<(), Err
     let (Some(direct), Some(indirect)) = (rules.find_op("return_call"), rules.find_op("return_call_indirect")) else {
         return Ok(());
     };
-    let pass = TailCalls { rules, direct, indirect };
+    let mut pass = TailCalls { rules, direct, indirect, names: FxHashSet::default() };
     if module.functions.iter().all(|function| pass.calls(function).next().is_none()) {
         return Ok(());
     }
+    pass.names.extend(module.functions.iter().map(|function| function.name.clone()));
+    pass.names.extend(module.data.iter().map(|data| data.name.clone()));
     pass.add_resolvers(module)?;
     let callees = |function| pass.calls(function).filter(|call| call.op == direct).map(callee).collect();
     let graph: Vec<_> = module.functions.iter().map(callees).collect();
@@ -35,17 +38,6 @@ fn callee(call: &Inst) -> usize {
 
 fn types(params: &[Param]) -> Vec<Type> {
     params.iter().map(|param| param.ty).collect()
-}
-
-/// An internal function that has no blocks yet, named after another and with its results.
-fn helper(module: &Module, model: &Function, params: &[Type]) -> Function {
-    let mut name = format!("{}.tail", model.name);
-    let names = || module.functions.iter().map(|other| &other.name).chain(module.data.iter().map(|data| &data.name));
-    while names().any(|other| *other == name) {
-        name.push('_');
-    }
-    let params = params.iter().copied().map(Param::plain).collect();
-    Function::new(name, Linkage::Internal, params, model.results.clone(), model.line)
 }
 
 fn new_values(function: &mut Function, types: &[Type]) -> Values {
@@ -104,9 +96,21 @@ struct TailCalls<'a> {
     rules: &'a RuleSet,
     direct: OpId,
     indirect: OpId,
+    /// Those of the module's functions and data.
+    names: FxHashSet<String>,
 }
 
 impl TailCalls<'_> {
+    /// An internal function that has no blocks yet, named after another and with its results.
+    fn helper(&mut self, model: &Function, params: &[Type]) -> Function {
+        let mut name = format!("{}.tail", model.name);
+        while !self.names.insert(name.clone()) {
+            name.push('_');
+        }
+        let params = params.iter().copied().map(Param::plain).collect();
+        Function::new(name, Linkage::Internal, params, model.results.clone(), model.line)
+    }
+
     fn calls<'f>(&self, function: &'f Function) -> impl Iterator<Item = &'f Inst> {
         function.blocks.iter().filter_map(|block| block.insts.last()).filter(|inst| self.is_tail_call(inst))
     }
@@ -115,7 +119,7 @@ impl TailCalls<'_> {
         inst.op == self.direct || inst.op == self.indirect
     }
 
-    fn add_resolvers(&self, module: &mut Module) -> Result<(), Error> {
+    fn add_resolvers(&mut self, module: &mut Module) -> Result<(), Error> {
         let (address, count) = (self.rules.find_op("func_addr"), module.functions.len());
         let (mut may_continue, mut is_prototype) = (vec![false; count], vec![false; count]);
         for inst in module.functions.iter().flat_map(Function::insts) {
@@ -146,10 +150,10 @@ impl TailCalls<'_> {
     }
 
     /// A function of an address and arguments. It tail-calls the target with that address, and calls any other.
-    fn resolver(&self, module: &Module, prototype: usize, targets: &[usize]) -> Result<Function, Error> {
+    fn resolver(&mut self, module: &Module, prototype: usize, targets: &[usize]) -> Result<Function, Error> {
         let model = &module.functions[prototype];
         let param_types = [vec![Type::I64], types(&model.params)].concat();
-        let mut resolver = helper(module, model, &param_types);
+        let mut resolver = self.helper(model, &param_types);
         let (params, equal) =
             (new_values(&mut resolver, &param_types), variant(self.rules, "itest", "Equal", model.line)?);
         let mut out = Emitter::new(self.rules, &mut resolver);
@@ -168,7 +172,7 @@ impl TailCalls<'_> {
     }
 
     /// `members` is sorted. A single one holds the loop itself.
-    fn make_loop(&self, module: &mut Module, members: &[usize]) -> Result<(), Error> {
+    fn make_loop(&mut self, module: &mut Module, members: &[usize]) -> Result<(), Error> {
         let mut bodies = Vec::new();
         for &member in members {
             let Function { name, linkage, params, results, line, .. } = &module.functions[member];
@@ -179,7 +183,7 @@ impl TailCalls<'_> {
         if let [only] = *members {
             return self.fill_loop(&mut module.functions[only], bodies, members, &carried);
         }
-        let mut whole = helper(module, &bodies[0], &carried.types);
+        let mut whole = self.helper(&bodies[0], &carried.types);
         self.fill_loop(&mut whole, bodies, members, &carried)?;
         module.functions.push(whole);
         let whole = module.functions.len() - 1;

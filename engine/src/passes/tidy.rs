@@ -1,7 +1,7 @@
 //! Puts control flow in the form that phases like: no dead or needless blocks, and a block to hoist into before each loop.
 
 use crate::cfg::{Cfg, reverse_postorder};
-use crate::ir::{Block, BlockId, Edge, Exit, Function, Value, Values};
+use crate::ir::{Block, Edge, Exit, Function, Value, Values};
 
 /// Cleans up a function's blocks, and orders them so that a loop's stand together.
 pub fn tidy(function: &mut Function) {
@@ -73,36 +73,19 @@ fn merge_chains(function: &mut Function) {
 /// Afterwards each loop is entered by one jump, from outside any loop that does not hold it.
 fn add_preheaders(function: &mut Function, cfg: &Cfg) {
     for &header in cfg.order().iter().filter(|&&block| cfg.is_header(block)) {
-        let predecessors = cfg.predecessors(header).iter().copied();
-        let entries: Vec<BlockId> = predecessors.filter(|&block| !cfg.dominates(header, block)).collect();
-        let has_preheader = matches!(entries[..], [only] if matches!(function.blocks[only].exit, Exit::Jump(_)));
-        if has_preheader {
+        let entries: Vec<_> = cfg.edges_into(header).filter(|&(from, _)| !cfg.dominates(header, from)).collect();
+        let (preheader, first) = (function.blocks.len(), entries[0].0);
+        if let [(only, edge)] = entries[..] {
+            if !matches!(function.blocks[only].exit, Exit::Jump(_)) {
+                function.split_edge(only, edge);
+            }
             continue;
         }
-        let preheader = function.blocks.len();
-        let mut edges = Vec::new();
-        for &entry in &entries {
-            for edge in function.blocks[entry].exit.edges_mut().iter_mut().filter(|edge| edge.to == header) {
-                edge.to = preheader;
-                // With one way in, the arguments can wait until the preheader's own jump.
-                edges.push(if entries.len() == 1 { std::mem::take(&mut edge.args) } else { Values::new() });
-            }
-        }
-        let (params, args) = match edges.pop().filter(|_| entries.len() == 1) {
-            Some(args) => (Values::new(), args),
-            None => {
-                let header_params = function.blocks[header].params.clone();
-                let params: Values =
-                    header_params.iter().map(|&param| function.new_value(function.ty(param))).collect();
-                (params.clone(), params)
-            }
-        };
-        let exit_line = function.blocks[entries[0]].exit_line;
-        function.blocks.push(Block {
-            params,
-            insts: Vec::new(),
-            exit: Exit::Jump(Edge { to: header, args }),
-            exit_line,
-        });
+        entries.iter().for_each(|&(from, edge)| function.blocks[from].exit.edges_mut()[edge].to = preheader);
+        let header_params = function.blocks[header].params.clone();
+        let params: Values = header_params.iter().map(|&param| function.new_value(function.ty(param))).collect();
+        let (exit, exit_line) =
+            (Exit::Jump(Edge { to: header, args: params.clone() }), function.blocks[first].exit_line);
+        function.blocks.push(Block { params, insts: Vec::new(), exit, exit_line });
     }
 }

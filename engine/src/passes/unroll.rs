@@ -51,7 +51,7 @@ pub fn unroll_loops(function: &mut Function, data: &[Data], context: &mut Contex
         if !is_taken[blocks[0]]
             && let Some(trips) = candidate.plan(context)?
         {
-            cfg.headers(blocks[0]).for_each(|header| is_taken[header] = true);
+            cfg.inner_headers(blocks[0]).for_each(|header| is_taken[header] = true);
             plans.push((blocks, trips));
         }
     }

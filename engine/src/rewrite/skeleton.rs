@@ -119,15 +119,12 @@ impl Skeleton {
             None
         };
         let (mut all, mut kept_zeros) = (None::<KnownBits>, None::<u32>);
-        for &from in cfg.predecessors(block).chunk_by(PartialEq::eq).map(|edges| &edges[0]) {
-            for arg in
-                function.blocks[from].exit.edges().iter().filter(|edge| edge.to == block).map(|edge| edge.args[index])
-            {
-                match known(arg).ok_or_else(|| zeros_of_steps(arg)) {
-                    Ok(given) => all = Some(all.map_or(given, |all| all.either(given))),
-                    Err(Some(zeros)) => kept_zeros = Some(kept_zeros.unwrap_or(64).min(zeros)),
-                    Err(None) => return KnownBits::NOTHING,
-                }
+        for (from, edge) in cfg.edges_into(block) {
+            let arg = function.blocks[from].exit.edges()[edge].args[index];
+            match known(arg).ok_or_else(|| zeros_of_steps(arg)) {
+                Ok(given) => all = Some(all.map_or(given, |all| all.either(given))),
+                Err(Some(zeros)) => kept_zeros = Some(kept_zeros.unwrap_or(64).min(zeros)),
+                Err(None) => return KnownBits::NOTHING,
             }
         }
         let (all, low) = (all.unwrap_or(KnownBits::NOTHING), mask(kept_zeros.unwrap_or(64)) as u64);
