@@ -9,9 +9,9 @@ use isleta_dsl::suggestion;
 use isleta_engine::{Error, ir};
 
 use crate::launch_claim::LaunchClaim;
-use crate::program::export_type;
 use crate::screen::check_letters;
 use crate::text::split_lines;
+use crate::types::export_type;
 
 /// What a claim needs to know of the function above it.
 #[derive(Debug)]

@@ -10,9 +10,11 @@ use isleta_engine::ir::{self, Block, BlockId, Edge, Exit, Function, Inst, Value,
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use crate::importer::Importer;
 use crate::long::is_long;
 use crate::memory::LinearMemory;
-use crate::program::{Importer, SourceFunction, import_type};
+use crate::program::SourceFunction;
+use crate::types::import_type;
 
 pub(crate) type Imported<T> = Result<T, Error>;
 

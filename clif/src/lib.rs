@@ -7,6 +7,7 @@ mod calls;
 mod directive;
 mod expectation;
 mod function;
+mod importer;
 mod launch_claim;
 mod long;
 mod memory;
@@ -14,6 +15,7 @@ mod older;
 mod program;
 mod screen;
 mod text;
+mod types;
 mod wide;
 
 pub use directive::{Kernel, KernelParam};

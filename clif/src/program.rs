@@ -1,18 +1,15 @@
-//! A set of CLIF functions with its declarations, and its import as a module.
+//! A set of CLIF functions with its declarations.
 
 use cranelift_codegen::ir::entities::AnyEntity;
-use cranelift_codegen::ir::{self as clif, AbiParam, ArgumentExtension, UserFuncName};
-use cranelift_codegen::settings::{self, Flags};
-use isleta_dsl::{Lane, RuleSet, Type, TypeKind, suggestion};
+use cranelift_codegen::ir::{self as clif, UserFuncName};
+use cranelift_codegen::settings::Flags;
+use isleta_dsl::RuleSet;
 use isleta_engine::Error;
-use isleta_engine::ir::{Data, Function, Linkage, Module, Param};
-use rustc_hash::FxHashMap;
+use isleta_engine::ir::{Data, Linkage, Module};
 
-use crate::by_value::struct_type;
-use crate::directive::{Kernel, KernelParam};
+use crate::directive::Kernel;
 use crate::expectation::Heading;
-use crate::function::import_body;
-use crate::long::{PART_BYTES, parts_of};
+use crate::importer::Importer;
 
 /// CLIF functions, and what the directives say about them.
 #[derive(Clone, Debug, Default)]
@@ -44,7 +41,7 @@ impl SourceFunction {
         }
     }
 
-    fn verify(&self, flags: &Flags) -> Result<(), Error> {
+    pub fn verify(&self, flags: &Flags) -> Result<(), Error> {
         // The verifier would refuse some of these for want of a host, which is not the reason.
         for inst in self.clif.layout.blocks().flat_map(|block| self.clif.layout.block_insts(block)) {
             let opcode = self.clif.dfg.insts[inst].opcode();
@@ -127,208 +124,4 @@ impl Program {
         };
         self.functions.iter().map(heading).collect()
     }
-}
-
-/// The module under construction. Functions are declared when they are first named, and defined in that order.
-pub(crate) struct Importer<'a> {
-    pub program: &'a Program,
-    pub rules: &'a RuleSet,
-    pub module: Module,
-    /// Some kernel has a `ptr memory`, so device functions take its base and size as two last parameters.
-    pub has_linear_memory: bool,
-    /// By name: the first source function that has it.
-    sources: FxHashMap<String, &'a SourceFunction>,
-    /// By name: the module's function.
-    declared: FxHashMap<String, usize>,
-    /// The module's functions that have a source, with it.
-    definitions: Vec<(usize, &'a SourceFunction)>,
-}
-
-impl<'a> Importer<'a> {
-    pub fn new(program: &'a Program, rules: &'a RuleSet) -> Result<Self, Error> {
-        let mut params = program.kernels.iter().flat_map(|kernel| &kernel.params);
-        let importer = Self {
-            program,
-            rules,
-            module: Module { data: program.data.clone(), ..Module::default() },
-            has_linear_memory: params.any(|param| matches!(param, KernelParam::Memory(_))),
-            sources: program.functions.iter().rev().map(|source| (source.name(), source)).collect(),
-            declared: FxHashMap::default(),
-            definitions: Vec::new(),
-        };
-        importer.check_kernels().map(|()| importer)
-    }
-
-    pub fn finish(mut self) -> Result<Module, Error> {
-        let flags = Flags::new(settings::builder());
-        let mut next = 0;
-        while let Some(&(index, source)) = self.definitions.get(next) {
-            source.verify(&flags)?;
-            let declaration = self.module.functions[index].clone();
-            self.module.functions[index] = import_body(&mut self, source, declaration)?;
-            next += 1;
-        }
-        Ok(self.module)
-    }
-
-    fn check_kernels(&self) -> Result<(), Error> {
-        for (index, Kernel { name, params, line, .. }) in self.program.kernels.iter().enumerate() {
-            if !self.sources.contains_key(name) {
-                let near = suggestion(name, self.sources.keys().map(String::as_str));
-                return Err(Error::invalid(*line, format!("there is no function `%{name}`")).with_help(near));
-            }
-            if self.program.kernels[..index].iter().any(|earlier| earlier.name == *name) {
-                return Err(Error::invalid(*line, format!("`%{name}` is declared a kernel twice")));
-            }
-            let memories = params.iter().filter(|param| matches!(param, KernelParam::Memory(_))).count();
-            let sizes = params.iter().filter(|&&param| param == KernelParam::MemorySize).count();
-            if memories > 1 || sizes > memories {
-                return Err(Error::invalid(
-                    *line,
-                    "a kernel has at most one `ptr memory`, and a `memory_size` only with it",
-                ));
-            }
-        }
-        Ok(())
-    }
-
-    pub fn kernel(&self, name: &str) -> Option<&'a Kernel> {
-        self.program.kernels.iter().find(|kernel| kernel.name == name)
-    }
-
-    pub fn is_defined(&self, name: &str) -> bool {
-        self.sources.contains_key(name)
-    }
-
-    pub fn declare(&mut self, source: &'a SourceFunction, linkage: Linkage) -> Result<usize, Error> {
-        let mut function = self.declaration(source.name(), linkage, &source.clif.signature, source.line)?;
-        if let Some(kernel) = self.kernel(&function.name) {
-            if source.clif.signature.params.iter().any(|param| param.value_type.bytes() > PART_BYTES) {
-                let error = Error::unsupported(source.line, "a kernel cannot take a vector of more than 128 bits");
-                return Err(error.with_help("pass a pointer to it".to_owned()));
-            }
-            (function.linkage, function.bounds) = (Linkage::Kernel, kernel.bounds);
-            describe_params(&mut function.params, kernel)?;
-        } else if self.has_linear_memory {
-            function.params.extend([Param::plain(Type::I64); 2]);
-        }
-        self.definitions.push((self.module.functions.len(), source));
-        Ok(self.add(function))
-    }
-
-    fn add(&mut self, function: Function) -> usize {
-        self.declared.entry(function.name.clone()).or_insert(self.module.functions.len());
-        self.module.functions.push(function);
-        self.module.functions.len() - 1
-    }
-
-    /// The module's prototype for indirect calls with this signature.
-    pub fn prototype(&mut self, signature: &clif::Signature, line: u32) -> Result<usize, Error> {
-        let mut prototype = self.declaration(String::new(), Linkage::Prototype, signature, line)?;
-        if self.has_linear_memory {
-            prototype.params.extend([Param::plain(Type::I64); 2]);
-        }
-        let is_same = |other: &Function| {
-            (other.linkage, &other.params, &other.results) == (prototype.linkage, &prototype.params, &prototype.results)
-        };
-        let (functions, found) = (&self.module.functions, self.module.functions.iter().position(is_same));
-        prototype.name = format!("prototype.{}", functions.len());
-        Ok(found.unwrap_or_else(|| self.add(prototype)))
-    }
-
-    /// The module's function for a callee. One that is defined nowhere is external.
-    pub fn callee(&mut self, name: String, signature: &clif::Signature, line: u32) -> Result<usize, Error> {
-        match (self.declared.get(&name), self.sources.get(&name)) {
-            (Some(&index), None) => {
-                let this = self.declaration(name, Linkage::External, signature, line)?;
-                let first = &self.module.functions[index];
-                let agrees = (&first.params, &first.results) == (&this.params, &this.results);
-                let message = || format!("`%{}` has another signature at line {}", first.name, first.line);
-                if agrees { Ok(index) } else { Err(Error::invalid(line, message()).declared_at(first.line)) }
-            }
-            (Some(&index), _) => Ok(index),
-            (None, Some(&source)) => self.declare(source, Linkage::Internal),
-            (None, None) => {
-                self.declaration(name, Linkage::External, signature, line).map(|function| self.add(function))
-            }
-        }
-    }
-
-    fn declaration(
-        &mut self,
-        name: String,
-        linkage: Linkage,
-        signature: &clif::Signature,
-        line: u32,
-    ) -> Result<Function, Error> {
-        let number = |param: &AbiParam| {
-            let is_signed = param.extension == ArgumentExtension::Sext;
-            Ok(Param { is_signed, ..Param::plain(import_type(param.value_type, line)?) })
-        };
-        let param = |param| {
-            struct_type(param, &mut self.module.aggregates, line)?
-                .map_or_else(|| number(param), |ty| Ok(Param::plain(ty)))
-        };
-        let params: Vec<_> = signature.params.iter().map(param).collect::<Result<_, _>>()?;
-        let is_struct = |param: &Param| matches!(param.ty.kind(), TypeKind::Aggregate(_));
-        if params.iter().any(is_struct) && params.iter().any(|param| param.ty.bytes() > PART_BYTES) {
-            return Err(Error::unsupported(line, "a `sarg` cannot stand beside a vector of more than 128 bits"));
-        }
-        let results = signature.returns.iter().map(number).collect::<Result<_, _>>()?;
-        let parts = |param: Param| {
-            let (ty, count) = parts_of(param.ty);
-            std::iter::repeat_n(Param { ty, ..param }, count)
-        };
-        let list = |whole: Vec<Param>| whole.into_iter().flat_map(parts).collect();
-        Ok(Function::new(name, linkage, list(params), list(results), line))
-    }
-}
-
-fn describe_params(params: &mut [Param], kernel: &Kernel) -> Result<(), Error> {
-    let error = |message| Err(Error::invalid(kernel.line, message));
-    if params.len() != kernel.params.len() {
-        return error(format!("`%{}` has {} parameters, not {}", kernel.name, params.len(), kernel.params.len()));
-    }
-    for ((position, param), described) in (1..).zip(params).zip(&kernel.params) {
-        let (ty, pointer) = match *described {
-            KernelParam::Value(Some(Type::I64)) if matches!(param.ty.kind(), TypeKind::Aggregate(_)) => {
-                (param.ty, None)
-            }
-            KernelParam::Value(ty) => (ty.unwrap_or(param.ty), None),
-            KernelParam::Pointer(pointer) | KernelParam::Memory(pointer) => (Type::I64, Some(pointer)),
-            KernelParam::MemorySize => (Type::I64, None),
-        };
-        if ty != param.ty {
-            return error(format!("parameter {position} of `%{}` is {}, not {ty}", kernel.name, param.ty));
-        }
-        *param = Param { pointer, ..Param::plain(ty) };
-    }
-    Ok(())
-}
-
-const LANES: [(clif::Type, Lane); 9] = [
-    (clif::types::I8, Lane::I8),
-    (clif::types::I16, Lane::I16),
-    (clif::types::I32, Lane::I32),
-    (clif::types::I64, Lane::I64),
-    (clif::types::I128, Lane::I128),
-    (clif::types::F16, Lane::F16),
-    (clif::types::F32, Lane::F32),
-    (clif::types::F64, Lane::F64),
-    (clif::types::F128, Lane::F128),
-];
-
-/// The CLIF type of a number or a vector.
-pub(crate) fn export_type(ty: Type) -> Option<clif::Type> {
-    let TypeKind::Number(lane, lanes) = ty.kind() else { return None };
-    LANES.iter().find(|entry| entry.1 == lane)?.0.by(lanes)
-}
-
-pub(crate) fn import_type(ty: clif::Type, line: u32) -> Result<Type, Error> {
-    if ty.is_dynamic_vector() {
-        return Err(Error::unsupported(line, "dynamic vectors have no meaning on a GPU"));
-    }
-    let lane = LANES.iter().find(|entry| entry.0 == ty.lane_type());
-    lane.and_then(|entry| Type::number(entry.1, ty.lane_count()))
-        .ok_or_else(|| Error::invalid(line, "a value has no type"))
 }
