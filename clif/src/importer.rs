@@ -23,8 +23,13 @@ pub(crate) struct Importer<'a> {
     pub has_linear_memory: bool,
     /// By name: the first source function that has it.
     sources: FxHashMap<String, &'a SourceFunction>,
+    kernels: FxHashMap<&'a str, &'a Kernel>,
+    /// By name: the index of the first data that has it.
+    data: FxHashMap<&'a str, usize>,
     /// By name: the module's function.
     declared: FxHashMap<String, usize>,
+    /// The module's functions that are prototypes.
+    prototypes: Vec<usize>,
     /// The module's functions that have a source, with it.
     definitions: Vec<(usize, &'a SourceFunction)>,
 }
@@ -32,16 +37,20 @@ pub(crate) struct Importer<'a> {
 impl<'a> Importer<'a> {
     pub fn new(program: &'a Program, rules: &'a RuleSet) -> Result<Self, Error> {
         let mut params = program.kernels.iter().flat_map(|kernel| &kernel.params);
-        let importer = Self {
+        let mut importer = Self {
             program,
             rules,
             module: Module { data: program.data.clone(), ..Module::default() },
             has_linear_memory: params.any(|param| matches!(param, KernelParam::Memory(_))),
             sources: program.functions.iter().rev().map(|source| (source.name(), source)).collect(),
+            kernels: FxHashMap::default(),
+            data: program.data.iter().enumerate().rev().map(|(index, data)| (data.name.as_str(), index)).collect(),
             declared: FxHashMap::default(),
+            prototypes: Vec::new(),
             definitions: Vec::new(),
         };
-        importer.check_kernels().map(|()| importer)
+        program.kernels.iter().try_for_each(|kernel| importer.add_kernel(kernel))?;
+        Ok(importer)
     }
 
     pub fn finish(mut self) -> Result<Module, Error> {
@@ -56,29 +65,32 @@ impl<'a> Importer<'a> {
         Ok(self.module)
     }
 
-    fn check_kernels(&self) -> Result<(), Error> {
-        for (index, Kernel { name, params, line, .. }) in self.program.kernels.iter().enumerate() {
-            if !self.sources.contains_key(name) {
-                let near = suggestion(name, self.sources.keys().map(String::as_str));
-                return Err(Error::invalid(*line, format!("there is no function `%{name}`")).with_help(near));
-            }
-            if self.program.kernels[..index].iter().any(|earlier| earlier.name == *name) {
-                return Err(Error::invalid(*line, format!("`%{name}` is declared a kernel twice")));
-            }
-            let memories = params.iter().filter(|param| matches!(param, KernelParam::Memory(_))).count();
-            let sizes = params.iter().filter(|&&param| param == KernelParam::MemorySize).count();
-            if memories > 1 || sizes > memories {
-                return Err(Error::invalid(
-                    *line,
-                    "a kernel has at most one `ptr memory`, and a `memory_size` only with it",
-                ));
-            }
+    fn add_kernel(&mut self, kernel: &'a Kernel) -> Result<(), Error> {
+        let Kernel { name, params, line, .. } = kernel;
+        if !self.is_defined(name) {
+            let names: Vec<_> = self.program.functions.iter().map(SourceFunction::name).collect();
+            let near = suggestion(name, names.iter().map(String::as_str));
+            return Err(Error::invalid(*line, format!("there is no function `%{name}`")).with_help(near));
+        }
+        if self.kernels.insert(name, kernel).is_some() {
+            return Err(Error::invalid(*line, format!("`%{name}` is declared a kernel twice")));
+        }
+        let memories = params.iter().filter(|param| matches!(param, KernelParam::Memory(_))).count();
+        let sizes = params.iter().filter(|&&param| param == KernelParam::MemorySize).count();
+        if memories > 1 || sizes > memories {
+            let message = "a kernel has at most one `ptr memory`, and a `memory_size` only with it";
+            return Err(Error::invalid(*line, message));
         }
         Ok(())
     }
 
     pub fn kernel(&self, name: &str) -> Option<&'a Kernel> {
-        self.program.kernels.iter().find(|kernel| kernel.name == name)
+        self.kernels.get(name).copied()
+    }
+
+    /// The index of the data of that name.
+    pub fn data(&self, name: &str) -> Option<usize> {
+        self.data.get(name).copied()
     }
 
     pub fn is_defined(&self, name: &str) -> bool {
@@ -113,12 +125,14 @@ impl<'a> Importer<'a> {
         if self.has_linear_memory {
             prototype.params.extend([Param::plain(Type::I64); 2]);
         }
-        let is_same = |other: &Function| {
-            (other.linkage, &other.params, &other.results) == (prototype.linkage, &prototype.params, &prototype.results)
-        };
-        let (functions, found) = (&self.module.functions, self.module.functions.iter().position(is_same));
+        let functions = &self.module.functions;
+        let is_same = |&other: &usize| have_one_signature(&functions[other], &prototype);
+        if let Some(found) = self.prototypes.iter().copied().find(is_same) {
+            return Ok(found);
+        }
         prototype.name = format!("prototype.{}", functions.len());
-        Ok(found.unwrap_or_else(|| self.add(prototype)))
+        self.prototypes.push(functions.len());
+        Ok(self.add(prototype))
     }
 
     /// The module's function for a callee. One that is defined nowhere is external.
@@ -127,7 +141,7 @@ impl<'a> Importer<'a> {
             (Some(&index), None) => {
                 let this = self.declaration(name, Linkage::External, signature, line)?;
                 let first = &self.module.functions[index];
-                let agrees = (&first.params, &first.results) == (&this.params, &this.results);
+                let agrees = have_one_signature(first, &this);
                 let message = || format!("`%{}` has another signature at line {}", first.name, first.line);
                 if agrees { Ok(index) } else { Err(Error::invalid(line, message()).declared_at(first.line)) }
             }
@@ -167,6 +181,10 @@ impl<'a> Importer<'a> {
         let list = |whole: Vec<Param>| whole.into_iter().flat_map(parts).collect();
         Ok(Function::new(name, linkage, list(params), list(results), line))
     }
+}
+
+fn have_one_signature(a: &Function, b: &Function) -> bool {
+    (&a.params, &a.results) == (&b.params, &b.results)
 }
 
 fn describe_params(params: &mut [Param], kernel: &Kernel) -> Result<(), Error> {

@@ -87,7 +87,7 @@ impl Body<'_, '_> {
             return Err(self.unsupported("only a plain symbol has an address on a GPU"));
         };
         let (name, data) = (self.external_name(name)?, &self.importer.program.data);
-        let Some(index) = data.iter().position(|data| data.name == name) else {
+        let Some(index) = self.importer.data(&name) else {
             let help = suggestion(&name, data.iter().map(|data| &*data.name));
             let help = help.unwrap_or_else(|| format!("declare it, as in `; gpu: global %{name} size=8 align=8`"));
             return Err(Error::invalid(self.line, format!("there is no data `%{name}`")).with_help(help));
