@@ -48,11 +48,11 @@ impl Body<'_, '_> {
         let (results, parts) = (self.spread(&[result]), self.spread(args));
         match (name, immediates, args) {
             ("load", _, &[address]) => (0..).zip(results).try_for_each(|(index, part)| {
-                let address = self.add_offset(address, i64::from(index * PART_BYTES))?;
+                let address = self.part_address(address, index)?;
                 self.define(part, name, immediates, &[address])
             }),
             ("store", _, &[address, _]) => (0..).zip(&parts[1..]).try_for_each(|(index, &part)| {
-                let address = self.add_offset(address, i64::from(index * PART_BYTES))?;
+                let address = self.part_address(address, index)?;
                 self.emit(Type::TOKEN, name, immediates, &[address, part]).map(drop)
             }),
             ("repack" | "bitcast", ..) if results.len() == parts.len() => self.copy(&results, &parts),
@@ -69,13 +69,9 @@ impl Body<'_, '_> {
             }
             ("insertlane", &[Immediate::Bits(index)], &[vector, lane]) => {
                 let mut parts = self.spread(&[vector]);
-                let ty = self.function.ty(parts[0]);
-                let lanes = u64::from(ty.lanes());
-                let part = &mut parts[(index / lanes) as usize];
-                *part = match lanes {
-                    1 => lane,
-                    _ => self.emit(ty, name, &[Immediate::Bits(index % lanes)], &[*part, lane])?,
-                };
+                let lanes = self.function.ty(parts[0]).lanes();
+                let part = &mut parts[(index as u32 / lanes) as usize];
+                *part = if lanes == 1 { lane } else { self.with_lane(*part, index as u32 % lanes, lane)? };
                 self.copy(&results, &parts)
             }
             ("vany_true" | "vall_true", ..) => self.test_parts(result, name, &parts),
@@ -132,6 +128,14 @@ impl Body<'_, '_> {
         Ok(())
     }
 
+    fn part_address(&mut self, address: Value, index: u32) -> Imported<Value> {
+        self.add_offset(address, (index * PART_BYTES).into())
+    }
+
+    fn with_lane(&mut self, part: Value, index: u32, lane: Value) -> Imported<Value> {
+        self.emit(self.function.ty(part), "insertlane", &[Immediate::Bits(index.into())], &[part, lane])
+    }
+
     fn copy(&mut self, targets: &[Value], sources: &[Value]) -> Imported<()> {
         targets.iter().zip(sources).try_for_each(|(&target, &source)| self.define(target, "repack", &[], &[source]))
     }
@@ -156,7 +160,7 @@ impl Body<'_, '_> {
             for position in 1..ty.lanes() {
                 let next = lane(self, index * ty.lanes() + position)?;
                 if next != first {
-                    so_far = self.emit(ty, "insertlane", &[Immediate::Bits(position.into())], &[so_far, next])?;
+                    so_far = self.with_lane(so_far, position, next)?;
                 }
             }
             self.copy(&[part], &[so_far])?;

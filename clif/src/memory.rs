@@ -127,15 +127,19 @@ impl Body<'_, '_> {
         }
     }
 
+    pub fn is_big(&self, flags: MemFlags) -> bool {
+        self.clif.dfg.mem_flags[flags].explicit_endianness() == Some(Endianness::Big)
+    }
+
     /// `address` is the one that CLIF wrote. An offset into a linear memory has been checked by now.
     fn flag_names(&self, flags: MemFlags, address: Value) -> SmallVec<[&'static str; 5]> {
-        let flags = self.clif.dfg.mem_flags[flags];
+        let (is_big, flags) = (self.is_big(flags), self.clif.dfg.mem_flags[flags]);
         let is_checked =
             self.linear_memory.is_some_and(|memory| memory.has_size) && self.function.ty(address) == Type::I32;
         let region = flags.alias_region().and_then(|region| REGIONS.get(region.as_u32() as usize).copied());
         let all = [
             ("aligned", flags.aligned()),
-            ("big", flags.explicit_endianness() == Some(Endianness::Big)),
+            ("big", is_big),
             ("notrap", flags.notrap() || is_checked),
             ("readonly", flags.readonly()),
             ("can_move", flags.can_move()),
@@ -187,8 +191,7 @@ impl Body<'_, '_> {
     ) -> Imported<()> {
         let ty = self.function.ty(args.get(1).copied().unwrap_or(result));
         args[0] = self.address(flags, args[0], 0, ty)?;
-        let is_big = self.clif.dfg.mem_flags[flags].explicit_endianness() == Some(Endianness::Big);
-        let variants = update.into_iter().chain([if is_big { "big" } else { "little" }]);
+        let variants = update.into_iter().chain([if self.is_big(flags) { "big" } else { "little" }]);
         self.define(result, &opcode.to_string(), &variants.map(Immediate::Variant).collect::<Vec<_>>(), &args)
     }
 

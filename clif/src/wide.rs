@@ -1,6 +1,6 @@
 //! Imports what CLIF says about 128-bit values and vectors with more than an operation's immediates can hold.
 
-use cranelift_codegen::ir::{ConstantData, Endianness, MemFlags};
+use cranelift_codegen::ir::{ConstantData, MemFlags};
 use isleta_dsl::Type;
 use isleta_engine::ir::Value;
 
@@ -41,7 +41,7 @@ impl Body<'_, '_> {
         if to.lanes() == from.lanes() {
             return self.define(result, "bitcast", &[], &[value]);
         }
-        if self.clif.dfg.mem_flags[flags].explicit_endianness() != Some(Endianness::Big) {
+        if !self.is_big(flags) {
             return self.define(result, "repack", &[], &[value]);
         }
         let stored = self.emit(from, "swap_bytes", &[], &[value])?;
