@@ -16,6 +16,7 @@ use smallvec::SmallVec;
 
 pub use bounds::LaunchBounds;
 pub use check::check;
+pub(crate) use edit::Substitution;
 pub use parse::{is_ir_text, parse};
 pub use print::{immediate_text, print, print_with_lines};
 pub use strings::without_comment;
@@ -405,6 +406,10 @@ impl Exit {
         }
         self.edges_mut().iter_mut().flat_map(|edge| &mut edge.args).for_each(visit);
     }
+}
+
+pub(crate) fn types_of(params: &[Param]) -> Vec<Type> {
+    params.iter().map(|param| param.ty).collect()
 }
 
 /// The operation of that name, which some pass cannot do without.

@@ -9,7 +9,7 @@ use isleta_dsl::{Entity, ImmediateKind, RuleSet, Space, Type, TypeKind, mask, si
 use rustc_hash::FxHashSet;
 
 use super::{
-    Block, BlockId, Exit, Function, Inst, Layout, Linkage, MAX_AGGREGATE_PARTS, MAX_ALIGN, Module, Param, Value,
+    Block, BlockId, Exit, Function, Inst, Layout, Linkage, MAX_AGGREGATE_PARTS, MAX_ALIGN, Module, Value, types_of,
 };
 use crate::cfg::Cfg;
 use crate::error::Error;
@@ -52,10 +52,6 @@ fn check_size(size: u64, line: u32) -> Checked {
 
 fn check_layout(layout: Layout, line: u32) -> Checked {
     check_align(layout.align.into(), line).and(check_size(layout.size.into(), line))
-}
-
-fn types_of(params: &[Param]) -> Vec<Type> {
-    params.iter().map(|param| param.ty).collect()
 }
 
 struct Checker<'a> {

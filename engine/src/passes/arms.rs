@@ -53,7 +53,7 @@ pub fn sink_into_arms(function: &mut Function, rules: &RuleSet) {
         let mut renamed = FxHashMap::default();
         for (arm, mut insts) in gains {
             for inst in &mut insts {
-                let result = function.new_value(function.ty(inst.result));
+                let result = function.new_like(inst.result);
                 renamed.insert((arm, std::mem::replace(&mut inst.result, result)), result);
                 users.push(Vec::new());
             }

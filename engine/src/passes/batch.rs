@@ -13,7 +13,7 @@ use super::induction::{Induction, SimpleLoop, Values};
 use super::ranges::Comparison;
 use crate::cfg::Cfg;
 use crate::error::Error;
-use crate::ir::{self, Block, BlockId, Edge, Exit, Function, Inst, Value, required_op, variant};
+use crate::ir::{self, Block, BlockId, Edge, Exit, Function, Inst, Substitution, Value, required_op, variant};
 use crate::rewrite::{Context, ask, upper_bound};
 
 /// The sizes that the policy is asked about, in this order.
@@ -225,10 +225,10 @@ impl Plan {
         function: &mut Function,
         rules: &RuleSet,
         line: u32,
-    ) -> Result<(FxHashMap<Value, Value>, Vec<Value>), Error> {
+    ) -> Result<(Substitution, Vec<Value>), Error> {
         let (header, top) = (self.simple.blocks[0], function.blocks.len());
         let originals = function.blocks[header].params.clone();
-        let args: ir::Values = originals.iter().map(|&param| function.new_value(function.ty(param))).collect();
+        let args: ir::Values = originals.iter().map(|&param| function.new_like(param)).collect();
         let firsts: FxHashMap<_, _> = originals.into_iter().zip(args.iter().copied()).collect();
         function.blocks.push(Block { params: args.clone(), exit_line: line, ..Block::default() });
         let (mut wides, mut fits) = (Vec::new(), None);
@@ -236,9 +236,7 @@ impl Plan {
             for Index { extension, is_signed, stride, recipe } in &self.indices {
                 let mut made = firsts.clone();
                 for inst in recipe.iter().chain([extension]) {
-                    let args = inst.args.iter().map(|arg| *made.get(arg).unwrap_or(arg)).collect();
-                    let result = emitter.function.new_value(emitter.function.ty(inst.result));
-                    made.insert(inst.result, emitter.insts.push_mut(Inst { result, args, ..inst.clone() }).result);
+                    emitter.insts.push(emitter.function.copy_inst(inst, &mut made));
                 }
                 wides.push(made[&extension.result]);
                 let order = Order { is_signed: *is_signed, rises: *stride > 0, is_strict: false };
@@ -321,12 +319,7 @@ impl Plan {
 
     /// What takes the place of the sums that step the loop, in each trip after the first, so that none waits for
     /// another. Only a step that is no constant and no counter's is added trip by trip, which needs one register.
-    fn later_sums(
-        &self,
-        emitter: &mut Emitter<'_>,
-        trip: u64,
-        firsts: &FxHashMap<Value, Value>,
-    ) -> Result<Sums, Error> {
+    fn later_sums(&self, emitter: &mut Emitter<'_>, trip: u64, firsts: &Substitution) -> Result<Sums, Error> {
         let is_direct = |it: &&Induction| it.param == self.counter.param || self.strides.contains_key(&it.param);
         let inductions = self.simple.inductions.iter().filter(is_direct).filter(|_| trip > 0);
         inductions.map(|&it| Ok((it.next, [firsts[&it.param], self.steps(emitter, it, trip + 1)?]))).collect()

@@ -52,13 +52,13 @@ pub fn carry_results(function: &mut Function, context: &mut Context<'_>) -> Resu
         let given = function.blocks[preheader].exit.edges()[0].args.iter().copied();
         let mut starts: FxHashMap<_, _> = function.blocks[blocks[0]].params.iter().copied().zip(given).collect();
         for (_, inst, ahead) in carried {
-            let [start, param] = [(); 2].map(|()| function.new_value(function.ty(inst.result)));
-            let args = inst.args.iter().map(|arg| *starts.get(arg).unwrap_or(arg)).collect();
-            function.blocks[preheader].insts.push(Inst { result: start, args, ..inst.clone() });
-            function.blocks[preheader].exit.edges_mut()[0].args.push(start);
+            let first = function.copy_inst(inst, &mut starts);
+            let param = function.new_like(inst.result);
+            function.blocks[preheader].exit.edges_mut()[0].args.push(first.result);
+            function.blocks[preheader].insts.push(first);
             function.blocks[latch].exit.edges_mut()[back_edge].args.push(*ahead);
             function.blocks[blocks[0]].params.push(param);
-            starts.insert(inst.result, start);
+
             renaming.insert(inst.result, param);
         }
     }

@@ -1,12 +1,11 @@
 //! Copies of blocks. A value that has been copied has several definitions, until [`Copies::reconnect`] mends its uses.
 
 use isleta_dsl::RuleSet;
-use rustc_hash::FxHashMap;
 
 use super::ssa::Variables;
 use crate::cfg::Cfg;
 use crate::error::Error;
-use crate::ir::{Block, BlockId, Function, Value, required_op};
+use crate::ir::{Block, BlockId, Function, Substitution, Value, required_op};
 
 /// Each value that has been copied, with a copy of it and that copy's block.
 #[derive(Default)]
@@ -15,19 +14,14 @@ pub(super) struct Copies(Vec<(Value, Value, BlockId)>);
 impl Copies {
     /// Appends a clone of a block, with new values for those that it defines. `renamed` gains them, and says what its
     /// uses become. A copy must be dominated by the copies whose values it takes.
-    pub fn append(
-        &mut self,
-        function: &mut Function,
-        mut copy: Block,
-        renamed: &mut FxHashMap<Value, Value>,
-    ) -> BlockId {
+    pub fn append(&mut self, function: &mut Function, mut copy: Block, renamed: &mut Substitution) -> BlockId {
         let id = function.blocks.len();
-        for value in copy.params.iter_mut().chain(copy.insts.iter_mut().map(|inst| &mut inst.result)) {
-            let new = function.new_value(function.ty(*value));
+        for value in copy.definitions_mut() {
+            let new = function.new_like(*value);
             self.0.push((*value, new, id));
             renamed.insert(std::mem::replace(value, new), new);
         }
-        copy.for_each_use_mut(|value| *value = renamed.get(value).copied().unwrap_or(*value));
+        copy.substitute_uses(renamed);
         function.blocks.push(copy);
         id
     }
@@ -51,9 +45,8 @@ impl Copies {
             let read = |&(block, value): &(BlockId, Value)| {
                 (value, variables.read(function, value.0, function.ty(value), block))
             };
-            let renamed: FxHashMap<_, _> = reads.iter().map(read).collect();
-            function.blocks[reads[0].0]
-                .for_each_use_mut(|value| *value = renamed.get(value).copied().unwrap_or(*value));
+            let renamed: Substitution = reads.iter().map(read).collect();
+            function.blocks[reads[0].0].substitute_uses(&renamed);
         }
         variables.finish(function);
         Ok(())

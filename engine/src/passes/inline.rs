@@ -87,7 +87,7 @@ impl Inliner<'_> {
                     params: insts.by_ref().take(callee.results.len()).map(|result| result.result).collect(),
                     ..Block::default()
                 };
-                current = splice(&mut caller, current, inst, rest, (callee, first_slot as u64), context.rules);
+                current = splice(&mut caller, current, inst, rest, (callee, first_slot), context.rules);
                 caller.check_size()?;
                 frame += growth;
                 self.sizes[index] += self.sizes[id];
@@ -113,7 +113,7 @@ fn renumber_values(function: &mut Function) {
     let old_types = std::mem::take(&mut function.types);
     let mut renamed = vec![Value(0); old_types.len()];
     for block in &mut function.blocks {
-        for value in block.params.iter_mut().chain(block.insts.iter_mut().map(|inst| &mut inst.result)) {
+        for value in block.definitions_mut() {
             renamed[value.index()] = Value(function.types.len() as u32);
             function.types.push(old_types[value.index()]);
             *value = renamed[value.index()];
@@ -161,31 +161,20 @@ fn splice(
     current: BlockId,
     call: Inst,
     mut rest: Block,
-    (callee, first_slot): (&Function, u64),
+    (callee, first_slot): (&Function, usize),
     rules: &RuleSet,
 ) -> BlockId {
-    let (rest_id, first_value) = (caller.blocks.len(), caller.types.len() as u32);
+    let rest_id = caller.blocks.len();
     let first_block = rest_id + 1;
     let before = &mut caller.blocks[current];
     rest.exit = std::mem::replace(&mut before.exit, Exit::Jump(Edge { to: first_block, args: call.args }));
     rest.exit_line = std::mem::replace(&mut before.exit_line, call.line);
     caller.blocks.push(rest);
-    caller.types.extend(&callee.types);
-    for mut block in callee.blocks.iter().cloned() {
-        let shift = |value: &mut Value| value.0 += first_value;
-        block.params.iter_mut().for_each(shift);
-        block.for_each_use_mut(shift);
-        for inst in &mut block.insts {
-            shift(&mut inst.result);
-            // Regions only tell apart the accesses of one call.
-            rules.op(inst.op).conduct.access.iter().for_each(|access| access.forget_regions(&mut inst.immediates));
-            inst.entities_mut(Entity::Slot, rules).for_each(|slot| *slot += first_slot);
+    caller.append_body(callee.blocks.clone(), &callee.types, first_slot, rules);
+    for block in &mut caller.blocks[first_block..] {
+        if let Exit::Return(args) = &mut block.exit {
+            block.exit = Exit::Jump(Edge { to: rest_id, args: std::mem::take(args) });
         }
-        block.exit.edges_mut().iter_mut().for_each(|edge| edge.to += first_block);
-        if let Exit::Return(args) = block.exit {
-            block.exit = Exit::Jump(Edge { to: rest_id, args });
-        }
-        caller.blocks.push(block);
     }
     rest_id
 }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::cfg::Cfg;
 use crate::error::Error;
-use crate::ir::{BlockId, Exit, Function, Value};
+use crate::ir::{Block, BlockId, Exit, Function, Substitution, Value};
 use crate::rewrite::{Context, ask};
 
 /// Rotates the loops of a tidy function that are tested at the top. Gives whether there was one.
@@ -113,15 +113,12 @@ impl Owners {
 
 /// Replaces the preheader's jump by a copy of the header.
 fn copy_into(function: &mut Function, header: BlockId, preheader: BlockId) {
-    let mut copy = function.blocks[header].clone();
+    let Block { params, insts, mut exit, exit_line } = function.blocks[header].clone();
     let args = function.blocks[preheader].exit.edges()[0].args.clone();
-    let mut renamed: FxHashMap<_, _> = copy.params.iter().copied().zip(args).collect();
-    for inst in &mut copy.insts {
-        let result = function.new_value(function.ty(inst.result));
-        renamed.insert(std::mem::replace(&mut inst.result, result), result);
-    }
-    copy.for_each_use_mut(|value| *value = renamed.get(value).copied().unwrap_or(*value));
+    let mut renamed: Substitution = params.into_iter().zip(args).collect();
+    let copies: Vec<_> = insts.iter().map(|inst| function.copy_inst(inst, &mut renamed)).collect();
+    exit.for_each_use_mut(|value| *value = renamed.get(value).copied().unwrap_or(*value));
     let preheader = &mut function.blocks[preheader];
-    preheader.insts.append(&mut copy.insts);
-    (preheader.exit, preheader.exit_line) = (copy.exit, copy.exit_line);
+    preheader.insts.extend(copies);
+    (preheader.exit, preheader.exit_line) = (exit, exit_line);
 }

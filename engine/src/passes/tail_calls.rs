@@ -4,12 +4,12 @@
 //! tail call can only be on the stack once in such a chain, and becomes an ordinary call. An indirect one first becomes
 //! a direct one, to a resolver that compares the address with those of the functions that could continue a cycle.
 
-use isleta_dsl::{Entity, OpId, RuleSet, Type};
+use isleta_dsl::{OpId, RuleSet, Type};
 use rustc_hash::FxHashSet;
 
 use super::emit::Emitter;
 use crate::error::Error;
-use crate::ir::{Block, Edge, Exit, Function, Inst, Linkage, Module, Param, Value, Values, variant};
+use crate::ir::{Block, Edge, Exit, Function, Inst, Linkage, Module, Param, Value, Values, types_of, variant};
 
 /// The block of a loop that each tail call jumps to. The entry comes before it.
 const HEADER: usize = 1;
@@ -36,10 +36,6 @@ fn callee(call: &Inst) -> usize {
     call.immediates[0] as usize
 }
 
-fn types(params: &[Param]) -> Vec<Type> {
-    params.iter().map(|param| param.ty).collect()
-}
-
 fn new_values(function: &mut Function, types: &[Type]) -> Values {
     types.iter().map(|&ty| function.new_value(ty)).collect()
 }
@@ -52,7 +48,7 @@ fn end_block(out: &mut Emitter<'_>, params: Values, exit: Exit) {
 /// Writes a call, and gives the exit that returns its results.
 fn call_and_return(out: &mut Emitter<'_>, name: &str, callee: usize, args: &[Value]) -> Result<Exit, Error> {
     out.emit(Type::TOKEN, name, &[callee as u64], args)?;
-    let results = (0..).zip(types(&out.function.results));
+    let results = (0..).zip(types_of(&out.function.results));
     Ok(Exit::Return(results.map(|(index, ty)| out.emit(ty, "call_result", &[index], &[])).collect::<Result<_, _>>()?))
 }
 
@@ -132,7 +128,7 @@ impl TailCalls<'_> {
         let mut resolvers = vec![None; count];
         for prototype in (0..count).filter(|&index| is_prototype[index]) {
             let shape =
-                |index: usize| (types(&module.functions[index].params), types(&module.functions[index].results));
+                |index: usize| (types_of(&module.functions[index].params), types_of(&module.functions[index].results));
             let targets: Vec<_> =
                 (0..count).filter(|&index| may_continue[index] && shape(index) == shape(prototype)).collect();
             if !targets.is_empty() {
@@ -152,7 +148,7 @@ impl TailCalls<'_> {
     /// A function of an address and arguments. It tail-calls the target with that address, and calls any other.
     fn resolver(&mut self, module: &Module, prototype: usize, targets: &[usize]) -> Result<Function, Error> {
         let model = &module.functions[prototype];
-        let param_types = [vec![Type::I64], types(&model.params)].concat();
+        let param_types = [vec![Type::I64], types_of(&model.params)].concat();
         let mut resolver = self.helper(model, &param_types);
         let (params, equal) =
             (new_values(&mut resolver, &param_types), variant(self.rules, "itest", "Equal", model.line)?);
@@ -189,7 +185,7 @@ impl TailCalls<'_> {
         let whole = module.functions.len() - 1;
         for (position, &member) in members.iter().enumerate() {
             let wrapper = &mut module.functions[member];
-            let params = new_values(wrapper, &types(&wrapper.params));
+            let params = new_values(wrapper, &types_of(&wrapper.params));
             let mut out = Emitter::new(self.rules, wrapper);
             let args = carried.entering(position, &params, &mut out)?;
             let exit = call_and_return(&mut out, "call", whole, &args)?;
@@ -213,7 +209,8 @@ impl TailCalls<'_> {
         for (body, places) in bodies.into_iter().zip(&carried.places) {
             let args = places.iter().map(|&place| current[place]).collect();
             entries.push(Edge { to: out.function.blocks.len(), args });
-            self.append(out.function, body);
+            out.function.append_body(body.blocks, &body.types, out.function.slots.len(), self.rules);
+            out.function.slots.extend(body.slots);
             out.function.check_size()?;
         }
         out.function.blocks[HEADER].exit =
@@ -229,27 +226,6 @@ impl TailCalls<'_> {
             block.exit = Exit::Jump(Edge { to: HEADER, args });
         }
         Ok(())
-    }
-
-    /// Moves the blocks, values and slots of one function to the end of another.
-    fn append(&self, whole: &mut Function, body: Function) {
-        let (first_block, first_value, first_slot) = (whole.blocks.len(), whole.types.len(), whole.slots.len());
-        whole.types.extend(body.types);
-        whole.slots.extend(body.slots);
-        for mut block in body.blocks {
-            let shift = |value: &mut Value| value.0 += first_value as u32;
-            block.params.iter_mut().for_each(shift);
-            block.for_each_use_mut(shift);
-            for inst in &mut block.insts {
-                shift(&mut inst.result);
-                // Regions only tell apart the accesses of one call.
-                let access = &self.rules.op(inst.op).conduct.access;
-                access.iter().for_each(|access| access.forget_regions(&mut inst.immediates));
-                inst.entities_mut(Entity::Slot, self.rules).for_each(|slot| *slot += first_slot as u64);
-            }
-            block.exit.edges_mut().iter_mut().for_each(|edge| edge.to += first_block);
-            whole.blocks.push(block);
-        }
     }
 
     fn make_ordinary(&self, function: &mut Function) -> Result<(), Error> {

@@ -83,7 +83,7 @@ fn add_preheaders(function: &mut Function, cfg: &Cfg) {
         }
         entries.iter().for_each(|&(from, edge)| function.blocks[from].exit.edges_mut()[edge].to = preheader);
         let header_params = function.blocks[header].params.clone();
-        let params: Values = header_params.iter().map(|&param| function.new_value(function.ty(param))).collect();
+        let params: Values = header_params.iter().map(|&param| function.new_like(param)).collect();
         let (exit, exit_line) =
             (Exit::Jump(Edge { to: header, args: params.clone() }), function.blocks[first].exit_line);
         function.blocks.push(Block { params, insts: Vec::new(), exit, exit_line });

@@ -169,9 +169,7 @@ fn recompute(function: &mut Function, recipes: &FxHashMap<Value, Recipe>, homes:
             let Some(recipe) = recipes.get(value).filter(|_| homes[value.index()] != Some(id)) else { return };
             for inst in recipe {
                 if !made.contains_key(&inst.result) {
-                    let args = inst.args.iter().map(|arg| *made.get(arg).unwrap_or(arg)).collect();
-                    let result = function.new_value(function.ty(inst.result));
-                    made.insert(inst.result, insts.push_mut(Inst { result, args, ..inst.clone() }).result);
+                    insts.push(function.copy_inst(inst, &mut made));
                 }
             }
             *value = made[value];

@@ -1,8 +1,8 @@
 //! Confirms that calls agree with what they call.
 
-use super::{Checked, Checker, require, types_of};
+use super::{Checked, Checker, require};
 use crate::error::Error;
-use crate::ir::{Block, Exit, Function, Inst, Linkage, Value, variables};
+use crate::ir::{Block, Exit, Function, Inst, Linkage, Value, types_of, variables};
 use crate::passes::ResultLayout;
 
 impl Checker<'_> {
