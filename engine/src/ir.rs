@@ -11,7 +11,7 @@ mod print;
 mod strings;
 mod variables;
 
-use isleta_dsl::{Aggregates, Entity, ImmediateKind, OpId, RuleSet, Space, Type};
+use isleta_dsl::{Aggregates, Entity, ImmediateKind, Op, OpId, RuleSet, Space, Type, TypeArgs};
 use smallvec::SmallVec;
 
 pub use bounds::LaunchBounds;
@@ -228,6 +228,11 @@ impl Inst {
         Self { result, op, immediates: immediates.into(), args: args.into(), line, origin: None }
     }
 
+    /// The address that it reads or writes, if it is an access.
+    pub(crate) fn address(&self, rules: &RuleSet) -> Option<Value> {
+        rules.op(self.op).conduct.access.as_ref().map(|access| self.args[access.address])
+    }
+
     /// Its immediates that name this kind of thing.
     pub fn entities(&self, entity: Entity, rules: &RuleSet) -> impl Iterator<Item = u64> {
         self.immediates
@@ -327,8 +332,12 @@ impl Function {
     /// What the rules say that an instruction costs.
     pub fn cost(&self, inst: &Inst, rules: &RuleSet) -> u64 {
         let op = rules.op(inst.op);
-        let types = op.instantiate(self.ty(inst.result), inst.args.iter().map(|&arg| self.ty(arg)));
-        types.map_or(1, |types| op.cost(&types).into())
+        self.type_args(inst, op).map_or(1, |types| op.cost(&types).into())
+    }
+
+    /// The types at which an instruction uses its operation, unless it is ill-typed.
+    pub(crate) fn type_args(&self, inst: &Inst, op: &Op) -> Option<TypeArgs> {
+        op.instantiate(self.ty(inst.result), inst.args.iter().map(|&arg| self.ty(arg)))
     }
 
     /// All its instructions.

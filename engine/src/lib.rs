@@ -15,7 +15,8 @@ mod trace;
 
 pub use cfg::Cfg;
 pub use error::{Error, ErrorKind};
-pub use optimize::{check_writes, has_neighbouring_accesses, lower, presimplify, reduce, restructure, simplify};
+pub use memory::{check_writes, has_neighbouring_accesses};
+pub use optimize::{lower, presimplify, reduce, restructure, simplify};
 pub use passes::{POLICIES, ResultLayout, expand_calls, flatten, inline_calls, remove_unused_functions, tidy};
 pub use passes::{apply_convention, pack_printed_values, remove_tail_calls};
 pub use passes::{is_wide, pack, retry_atomics};

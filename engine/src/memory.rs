@@ -7,11 +7,12 @@ mod ahead;
 mod location;
 mod objects;
 mod provenance;
+mod survey;
 mod target;
 
 pub use ahead::{Prospect, prospects};
 pub use location::{Footprint, Location};
 pub use objects::Object;
-pub use provenance::Provenance;
-pub(crate) use provenance::constant;
+pub use provenance::{Provenance, constant};
+pub use survey::{check_writes, has_needless_effect, has_neighbouring_accesses};
 pub use target::Target;

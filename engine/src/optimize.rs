@@ -1,11 +1,10 @@
 //! Lets the passes and a phase of rules take turns, since each makes work for the others.
 
-use isleta_dsl::{Phase, RuleSet, Space};
+use isleta_dsl::Phase;
 
-use crate::cfg::Cfg;
 use crate::error::Error;
 use crate::ir::{Data, Function, Inst, Module};
-use crate::memory::{Provenance, Target, prospects};
+use crate::memory::has_needless_effect;
 use crate::parallel::for_each_function;
 use crate::passes::{
     TrapEdges, apply_ranges, batch_loops, carry_results, hoist_accesses, inline_calls, is_wide, promote_slots,
@@ -152,69 +151,4 @@ pub fn lower(module: &mut Module, phase: &Phase, context: &mut Context<'_>) -> R
         sink_into_arms(function, rules);
         relieve_pressure(function, loads_are_valid, context)
     })
-}
-
-/// Asks about each access and each allocation, with its prospect.
-fn any_prospect(
-    function: &Function,
-    rules: &RuleSet,
-    data: &[Data],
-    test: impl Fn(&Inst, crate::memory::Prospect) -> bool,
-) -> bool {
-    let is_wanted = |inst: &&Inst| rules.op(inst.op).conduct.access.is_some() || rules.op(inst.op).conduct.allocates;
-    if !function.insts().any(|inst| is_wanted(&inst)) {
-        return false;
-    }
-    let cfg = Cfg::new(function);
-    let prospects = prospects(function, &cfg, rules, &Provenance::new(function, &cfg, rules, data));
-    function.insts().filter(is_wanted).any(|inst| test(inst, prospects[inst.result.index()]))
-}
-
-fn has_needless_effect(function: &Function, rules: &RuleSet, data: &[Data]) -> bool {
-    any_prospect(function, rules, data, |inst, prospect| {
-        prospect.is_dead || (prospect.is_unused && rules.op(inst.op).stores.is_none())
-    })
-}
-
-/// Whether two accesses of one block lie side by side, without which a phase that merges them has nothing to do.
-pub fn has_neighbouring_accesses(function: &Function, rules: &RuleSet, data: &[Data]) -> bool {
-    let accesses =
-        |block: &crate::ir::Block| block.insts.iter().filter(|inst| rules.op(inst.op).conduct.access.is_some()).count();
-    if function.blocks.iter().all(|block| accesses(block) < 2) {
-        return false;
-    }
-    let provenance = Provenance::new(function, &Cfg::new(function), rules, data);
-    function.blocks.iter().any(|block| {
-        let locations = block
-            .insts
-            .iter()
-            .filter_map(|inst| Some((inst.op, provenance.location(function, inst, rules.op(inst.op))?)));
-        let (starts, ends): (rustc_hash::FxHashSet<_>, Vec<_>) = locations
-            .map(|(op, at)| ((op, at.base, at.offset), (op, at.base, at.offset.wrapping_add(at.bytes.into()))))
-            .unzip();
-        ends.iter().any(|end| starts.contains(end))
-    })
-}
-
-/// Refuses a write that can only go to constant data.
-pub fn check_writes(module: &Module, rules: &RuleSet) -> Result<(), Error> {
-    let has_constants = module.data.iter().any(|data| data.space == Space::Constant);
-    for function in module.functions.iter().filter(|function| !function.blocks.is_empty()) {
-        let provenance = has_constants.then(|| Provenance::new(function, &Cfg::new(function), rules, &module.data));
-        for inst in function.insts() {
-            let Some(access) = rules.op(inst.op).conduct.access.as_ref().filter(|access| access.writes) else {
-                continue;
-            };
-            let target = provenance.as_ref().map(|provenance| provenance.target(inst.args[access.address]));
-            let found = if let Some(Target::Based(based)) = target { based.space } else { None };
-            if let Some(space @ (Space::Constant | Space::Texture)) = access.promises(&inst.immediates).space.or(found)
-            {
-                return Err(Error::invalid(
-                    inst.line,
-                    format!("this writes to {} memory, which is read-only", space.name()),
-                ));
-            }
-        }
-    }
-    Ok(())
 }

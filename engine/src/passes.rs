@@ -21,6 +21,7 @@ mod propagate;
 mod ranges;
 mod retry;
 mod rotate;
+mod sites;
 mod speculate;
 mod ssa;
 mod strength;

@@ -1,6 +1,6 @@
 //! What each value of a function is based on, and which objects escape.
 
-use isleta_dsl::{Flow, Op, RuleSet, Type, sign_extend};
+use isleta_dsl::{Flow, Op, RuleSet, Type};
 use smallvec::SmallVec;
 
 use super::location::Location;
@@ -89,7 +89,7 @@ impl Provenance {
             (Flow::Sum, &[first, second]) if ty == Type::I64 && first.constant().or(second.constant()).is_some() => {
                 let (varying, by) = second.constant().map_or((1, first.constant()), |by| (0, Some(by)));
                 let (base, offset) = self.sums[inst.args[varying].index()];
-                (base, offset.wrapping_add(sign_extend(by.unwrap_or(0).into(), 64) as i64))
+                (base, offset.wrapping_add(by.unwrap_or(0) as i64))
             }
             _ => (inst.result, 0),
         };
@@ -104,7 +104,7 @@ impl Provenance {
     /// The bytes that an instruction accesses, if it is an access.
     pub fn location(&self, function: &Function, inst: &Inst, op: &Op) -> Option<Location> {
         let access = op.conduct.access.as_ref()?;
-        let types = op.instantiate(function.ty(inst.result), inst.args.iter().map(|&arg| function.ty(arg)))?;
+        let types = function.type_args(inst, op)?;
         let (address, promises) = (inst.args[access.address], access.promises(&inst.immediates));
         let (base, offset) = self.sums[address.index()];
         Some(Location::new((base.0, offset), op.access_bytes(&types), self.target(address), promises, &self.objects))
@@ -112,7 +112,7 @@ impl Provenance {
 }
 
 /// The bits of an instruction's result, if it is an integer or a predicate and `known` gives all of its values.
-pub(crate) fn constant(function: &Function, inst: &Inst, op: &Op, known: impl Fn(Value) -> Option<u64>) -> Option<u64> {
+pub fn constant(function: &Function, inst: &Inst, op: &Op, known: impl Fn(Value) -> Option<u64>) -> Option<u64> {
     let ty = function.ty(inst.result);
     if inst.args.iter().any(|&arg| known(arg).is_none())
         || ty.is_float()
@@ -125,6 +125,6 @@ pub(crate) fn constant(function: &Function, inst: &Inst, op: &Op, known: impl Fn
         return Some(inst.immediates[0]);
     }
     let values = inst.args.iter().map(|&arg| known(arg).map(u128::from)).collect::<Option<SmallVec<[_; 4]>>>()?;
-    let types = op.instantiate(ty, inst.args.iter().map(|&arg| function.ty(arg)))?;
+    let types = function.type_args(inst, op)?;
     op.evaluate(&types, &inst.immediates, &values).map(|bits| bits as u64)
 }

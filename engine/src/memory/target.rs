@@ -38,6 +38,10 @@ impl Target {
         if let Self::Based(based) = self { based.only } else { None }
     }
 
+    pub fn space(self) -> Option<Space> {
+        if let Self::Based(based) = self { based.space } else { None }
+    }
+
     pub fn constant(self) -> Option<u64> {
         if let Self::Number(constant) = self { constant } else { None }
     }

@@ -2,11 +2,11 @@
 //!
 //! A constant difference becomes the access's offset. A stride, as between the rows of a tile, costs one addition.
 
-use isleta_dsl::{RuleSet, Space, Type};
+use isleta_dsl::{RuleSet, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::emit::Emitter;
 use super::polynomial::{Expander, Polynomial};
+use super::sites::{Basis, Site, is_in_window, rewrite_sites};
 use crate::cfg::Cfg;
 use crate::error::Error;
 use crate::ir::{BlockId, Data, Function, Inst, Value};
@@ -14,25 +14,6 @@ use crate::memory::{Provenance, Target};
 
 /// How many earlier addresses each one is compared with, which also bounds how long they stay live.
 const MAX_CANDIDATES: usize = 12;
-
-/// An address that will be written anew, as a sum.
-pub(super) struct Site {
-    /// The access, and which of its values is the address.
-    pub block: BlockId,
-    pub index: usize,
-    pub operand: usize,
-    /// What the sum starts from.
-    pub basis: Option<Basis>,
-    pub parts: Vec<Polynomial>,
-    pub offset: i64,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Basis {
-    Value(Value),
-    /// The sum of an earlier site, without its offset.
-    Site(usize),
-}
 
 /// An address without its constant term.
 struct Root {
@@ -44,15 +25,9 @@ struct Root {
     constant: i64,
 }
 
-/// Such an address is later narrowed to 32 bits, for which it must keep its form.
-pub(super) fn is_in_window(provenance: &Provenance, address: Value) -> bool {
-    let space = if let Target::Based(based) = provenance.target(address) { based.space } else { None };
-    matches!(space, Some(Space::Shared | Space::Constant | Space::Local))
-}
-
 /// Gives whether an address has changed.
 pub fn share_addresses(function: &mut Function, rules: &RuleSet, data: &[Data]) -> Result<bool, Error> {
-    if function.insts().filter(|inst| rules.op(inst.op).conduct.access.is_some()).nth(1).is_none() {
+    if function.insts().filter_map(|inst| inst.address(rules)).nth(1).is_none() {
         return Ok(false);
     }
     let (cfg, definitions) = (Cfg::new(function), function.definitions());
@@ -89,11 +64,8 @@ pub fn share_addresses(function: &mut Function, rules: &RuleSet, data: &[Data]) 
                 continue;
             }
             let work = sole_work(own, &definitions, &uses, &expander, MAX_CANDIDATES);
-            let near = roots.iter().rev().take(if work == 0 || is_in_window(&provenance, address) {
-                0
-            } else {
-                MAX_CANDIDATES
-            });
+            let may_gain = work > 0 && !is_in_window(&provenance, address);
+            let near = roots.iter().rev().take(if may_gain { MAX_CANDIDATES } else { 0 });
             let steps = near.filter(is_usable).map(|root| (polynomial.plus(-1, &root.polynomial), root));
             // No pointer may go into the difference, or it would no longer be clear what the address is based on.
             let is_offset =
@@ -143,31 +115,4 @@ fn sole_work(
     let operands = inst.iter().flat_map(|inst| &inst.args).filter(|arg| uses[arg.index()] == 1);
     usize::from(inst.is_some())
         + operands.map(|&arg| sole_work(arg, definitions, uses, expander, depth - 1)).sum::<usize>()
-}
-
-/// The sites of a block stand together and in order, and after those that they start from.
-pub(super) fn rewrite_sites(function: &mut Function, rules: &RuleSet, sites: &[Site]) -> Result<(), Error> {
-    let mut sums = Vec::with_capacity(sites.len());
-    for sites in sites.chunk_by(|a, b| a.block == b.block) {
-        let (block, mut sites) = (sites[0].block, sites.iter().peekable());
-        let insts = std::mem::take(&mut function.blocks[block].insts);
-        let mut emitter = Emitter::new(rules, function);
-        for (index, mut inst) in insts.into_iter().enumerate() {
-            if let Some(site) = sites.next_if(|site| site.index == index) {
-                emitter.line = inst.line;
-                let mut sum = site.basis.map(|basis| match basis {
-                    Basis::Value(value) => value,
-                    Basis::Site(site) => sums[site],
-                });
-                for part in &site.parts {
-                    sum = Some(part.emit(&mut emitter, sum)?);
-                }
-                sums.push(sum.unwrap_or(inst.args[site.operand]));
-                inst.args[site.operand] = emitter.offset(sums[sums.len() - 1], site.offset)?;
-            }
-            emitter.insts.push(inst);
-        }
-        function.blocks[block].insts = emitter.insts;
-    }
-    Ok(())
 }

@@ -29,6 +29,16 @@ struct Access<'a> {
     may_come_first: bool,
 }
 
+/// What one trip through a loop may do.
+struct Trip<'a> {
+    /// In order.
+    accesses: Vec<Access<'a>>,
+    /// What else it may change.
+    footprint: Footprint,
+    /// Something in it can end the launch.
+    can_end: bool,
+}
+
 /// A location that will live in a variable.
 struct Resident {
     header: BlockId,
@@ -47,7 +57,7 @@ enum Fate {
 /// Works on a tidy function whose pure instructions have been placed. An access leaves one loop at a time.
 /// Gives whether any has.
 pub fn hoist_accesses(function: &mut Function, rules: &RuleSet, data: &[Data]) -> Result<bool, Error> {
-    if function.blocks.len() < 2 || !function.insts().any(|inst| rules.op(inst.op).conduct.access.is_some()) {
+    if function.blocks.len() < 2 || !function.insts().any(|inst| inst.address(rules).is_some()) {
         return Ok(false);
     }
     let cfg = Cfg::new(function);
@@ -56,12 +66,7 @@ pub fn hoist_accesses(function: &mut Function, rules: &RuleSet, data: &[Data]) -
         return Ok(false);
     }
     let provenance = Provenance::new(function, &cfg, rules, data);
-    let mut homes = vec![0; function.types.len()];
-    function
-        .blocks
-        .iter()
-        .enumerate()
-        .for_each(|(id, block)| block.definitions().for_each(|value| homes[value.index()] = id));
+    let homes = function.homes();
     let (mut fates, mut residents) = (vec![None; function.types.len()], Vec::new());
     let mut is_taken = vec![false; function.blocks.len()];
     for blocks in &loops {
@@ -86,7 +91,7 @@ struct Survey<'a> {
     rules: &'a RuleSet,
     provenance: &'a Provenance,
     /// By value: the block that defines it.
-    homes: &'a [BlockId],
+    homes: &'a [Option<BlockId>],
     blocks: &'a [BlockId],
 }
 
@@ -104,8 +109,7 @@ impl<'a> Survey<'a> {
         blocks
     }
 
-    /// The accesses in order, what else the loop may change, and whether anything in it can end the launch.
-    fn accesses(&self) -> (Vec<Access<'a>>, Footprint, bool) {
+    fn trip(&self) -> Trip<'a> {
         let header = self.blocks[0];
         let ends_trip = |&block: &BlockId| {
             self.function.blocks[block]
@@ -134,7 +138,8 @@ impl<'a> Survey<'a> {
                 else {
                     continue;
                 };
-                let is_outside = !self.cfg.is_in_loop(self.homes[inst.args[access.address].index()], header);
+                let home = self.homes[inst.args[access.address].index()];
+                let is_outside = home.is_some_and(|home| !self.cfg.is_in_loop(home, header));
                 accesses.push(Access {
                     inst,
                     block,
@@ -147,12 +152,12 @@ impl<'a> Survey<'a> {
                 (has_written, can_fault) = (has_written || access.writes, can_fault || !location.promises.is_valid);
             }
         }
-        (accesses, footprint, may_have_ended || can_fault)
+        Trip { accesses, footprint, can_end: may_have_ended || can_fault }
     }
 
     /// Gives whether anything moves.
     fn plan(&self, fates: &mut [Option<Fate>], residents: &mut Vec<Resident>) -> bool {
-        let (header, (accesses, footprint, can_end)) = (self.blocks[0], self.accesses());
+        let (header, Trip { accesses, footprint, can_end }) = (self.blocks[0], self.trip());
         let type_of = |access: &Access<'_>| {
             self.function.ty(if access.writes { access.inst.args[1] } else { access.inst.result })
         };

@@ -6,11 +6,11 @@
 use isleta_dsl::{RuleSet, Type};
 use rustc_hash::FxHashMap;
 
-use super::addresses::{Site, is_in_window, rewrite_sites};
 use super::emit::Emitter;
 use super::induction::{SimpleLoop, Values};
 use super::polynomial::{Expander, Polynomial};
 use super::ranges::Ranges;
+use super::sites::{Site, is_in_window, rewrite_sites};
 use crate::cfg::Cfg;
 use crate::error::Error;
 use crate::ir::{Data, Function, Inst, Value};

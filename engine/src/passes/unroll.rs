@@ -102,16 +102,10 @@ impl Loop<'_> {
     }
 
     fn indexes_slot(&self) -> bool {
-        self.blocks.iter().flat_map(|&block| &self.function.blocks[block].insts).any(|inst| {
-            let target = self
-                .rules
-                .op(inst.op)
-                .conduct
-                .access
-                .as_ref()
-                .map(|access| self.provenance.target(inst.args[access.address]));
-            target.is_some_and(|target| matches!(target.only(), Some(Object::Slot(_))) && target.exact().is_none())
-        })
+        let insts = self.blocks.iter().flat_map(|&block| &self.function.blocks[block].insts);
+        let mut targets =
+            insts.filter_map(|inst| inst.address(self.rules)).map(|address| self.provenance.target(address));
+        targets.any(|target| matches!(target.only(), Some(Object::Slot(_))) && target.exact().is_none())
     }
 
     /// One trip, and what is known of the arguments of the next, if there can be one. `None` if no constant has a say in

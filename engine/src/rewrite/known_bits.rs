@@ -101,8 +101,7 @@ pub fn upper_bound(function: &Function, definitions: &[Option<&Inst>], rules: &R
         let ty = function.ty(value);
         let computed = definitions[value.index()].filter(|_| depth > 0).and_then(|inst| {
             let (op, arg_types) = (rules.op(inst.op), || inst.args.iter().map(|&arg| function.ty(arg)));
-            let types =
-                op.instantiate(ty, arg_types()).filter(|_| arg_types().chain([ty]).all(|ty| ty.lanes() == 1))?;
+            let types = function.type_args(inst, op).filter(|_| arg_types().chain([ty]).all(|ty| ty.lanes() == 1))?;
             let values: Vec<_> =
                 inst.args.iter().map(|&arg| known(function, definitions, rules, arg, depth - 1)).collect();
             Some(

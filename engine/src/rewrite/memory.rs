@@ -201,8 +201,7 @@ impl<'a> Tracker<'a> {
             MemoryPrimitive::Distance => place(0)?.distance(&place(1)?)? as Word,
             MemoryPrimitive::PointerType => {
                 let location = place(0)?;
-                let Target::Based(based) = location.target else { return None };
-                let space = based.space?;
+                let space = location.target.space()?;
                 Type::pointer(if space == Space::Global && location.is_invariant { Space::Texture } else { space })
                     .to_word()
             }
