@@ -12,7 +12,7 @@ use crate::passes::{
     speculate_branches, thread_jumps, tidy, unroll_loops,
 };
 use crate::registers::relieve_pressure;
-use crate::rewrite::{Context, Moment, rewrite_at, rewrite_function};
+use crate::rewrite::{Context, Globals, Moment, rewrite_at, rewrite_function};
 
 /// How often the rules see one function, and how often calls are looked at again. Stopping early loses only speed.
 const MAX_ROUNDS: usize = 8;
@@ -22,7 +22,7 @@ const MAX_TURNS: usize = 16;
 
 /// Promotes slots, unrolls loops and propagates copies until none of them finds more to do, and then rotates loops.
 pub fn restructure(module: &mut Module, context: &mut Context<'_>) -> Result<(), Error> {
-    for_each_function(module, context, |_, function, (data, _), context| {
+    for_each_function(module, context, |_, function, Globals { data, .. }, context| {
         tidy(function);
         restructure_function(function, data, context).map(drop)
     })
@@ -88,11 +88,11 @@ pub fn simplify(module: &mut Module, phase: &Phase, context: &mut Context<'_>) -
 
 fn simplify_function(
     function: &mut Function,
-    globals: crate::rewrite::Globals<'_>,
+    globals: Globals<'_>,
     phase: &Phase,
     context: &mut Context<'_>,
 ) -> Result<(), Error> {
-    let (rules, data) = (context.rules, globals.0);
+    let (rules, data) = (context.rules, globals.data);
     let effects = |function: &Function| function.insts().filter(|inst| rules.op(inst.op).is_effect).count();
     let trap_edges = TrapEdges::wanted_by(phase, rules);
     tidy(function);
@@ -118,7 +118,7 @@ fn simplify_function(
 /// Steps pointers, unrolls loops in part, and computes addresses from each other. Each would hide from the rules what
 /// they need to see, so this comes after them.
 pub fn reduce(module: &mut Module, context: &mut Context<'_>) -> Result<(), Error> {
-    for_each_function(module, context, |_, function, (data, _), context| {
+    for_each_function(module, context, |_, function, Globals { data, .. }, context| {
         tidy(function);
         if function.blocks.len() > 1 {
             if carry_results(function, context)? {

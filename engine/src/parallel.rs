@@ -24,7 +24,7 @@ pub(crate) fn for_each_function(
     context: &mut Context<'_>,
     work: impl Fn(usize, &mut Function, Globals<'_>, &mut Context<'_>) -> Result<(), Error> + Sync,
 ) -> Result<(), Error> {
-    let globals = (&module.data[..], &module.aggregates);
+    let globals = Globals { data: &module.data, aggregates: &module.aggregates };
     let visit = |(index, function): (usize, &mut Function), context: &mut Context<'_>| {
         if function.blocks.is_empty() { Ok(()) } else { work(index, function, globals, context) }
     };

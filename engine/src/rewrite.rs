@@ -15,14 +15,14 @@ mod rewriter;
 mod skeleton;
 mod watch;
 
-use isleta_dsl::{Aggregates, Phase, RuleSet, Word};
+use isleta_dsl::{Aggregates, Phase, RuleSet};
 
 use crate::cfg::Cfg;
-use crate::error::{Error, ErrorKind};
+use crate::error::Error;
 use crate::ir::{Data, Function, Module};
 use crate::parallel::for_each_function;
 use crate::trace::Trace;
-pub(crate) use consult::{consult, holds};
+pub(crate) use consult::{ask, consult, holds};
 use graph::Alignments;
 pub(crate) use known_bits::upper_bound;
 use memory::Tracker;
@@ -63,7 +63,11 @@ impl Budget {
 }
 
 /// What the functions of a module share.
-pub(crate) type Globals<'a> = (&'a [Data], &'a Aggregates);
+#[derive(Clone, Copy)]
+pub(crate) struct Globals<'a> {
+    pub data: &'a [Data],
+    pub aggregates: &'a Aggregates,
+}
 
 /// Runs a phase on those functions of a module that `is_wanted`. The module must have passed [`crate::ir::check`].
 pub fn run_phase(
@@ -73,7 +77,7 @@ pub fn run_phase(
     is_wanted: impl Fn(&Function, &[Data]) -> bool + Sync,
 ) -> Result<(), Error> {
     for_each_function(module, context, |_, function, globals, context| {
-        if is_wanted(function, globals.0) { rewrite_function(function, globals, phase, context) } else { Ok(()) }
+        if is_wanted(function, globals.data) { rewrite_function(function, globals, phase, context) } else { Ok(()) }
     })
 }
 
@@ -97,7 +101,7 @@ pub(crate) enum Moment {
 pub(crate) fn rewrite_at(
     moment: Moment,
     function: &mut Function,
-    (data, aggregates): Globals<'_>,
+    Globals { data, aggregates }: Globals<'_>,
     phase: &Phase,
     context: &mut Context<'_>,
 ) -> Result<(), Error> {
@@ -129,19 +133,4 @@ pub(crate) fn rewrite_at(
         crate::passes::tidy(function);
     }
     function.check_size()
-}
-
-/// Asks a policy: a helper from numbers to a truth value. The answer is no unless a rule says yes.
-pub(crate) fn ask(context: &mut Context<'_>, name: &str, arguments: &[u64], line: u32) -> Result<bool, Error> {
-    let Some(helper) = context.rules.find_helper(name) else { return Ok(false) };
-    let expected = arguments.iter().map(|_| "u64").chain(["bool"]);
-    if !context.rules.helper(helper).signature.iter().eq(expected) {
-        let message = format!("`{name}` must take {} arguments of type u64, and give a bool", arguments.len());
-        return Err(Error::new(ErrorKind::Rules, line, message));
-    }
-    let words: Vec<Word> = arguments.iter().map(|&argument| argument.into()).collect();
-    let mut rewriter = Rewriter::new(context, None, Alignments::default(), 0);
-    let answer = rewriter.ask(helper, &words, line);
-    rewriter.finish(name, "");
-    Ok(answer? == Some(1))
 }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use crate::error::{Error, ErrorKind};
 use crate::ir::{MAX_AGGREGATE_PARTS, MAX_AGGREGATES, MAX_ALIGN};
-use crate::rewrite::{Context, consult};
+use crate::rewrite::{Context, consult, holds};
 
 /// The variants of the rules' `Caller`, in their order there.
 #[derive(Clone, Copy, PartialEq)]
@@ -159,7 +159,7 @@ impl<'m, 'c> Classifier<'m, 'c> {
         let rules = self.context.rules;
         let helper = rules.find_helper("packs_arguments");
         match helper.filter(|&helper| count > 1 && rules.helper(helper).signature == ["Caller", "u64", "bool"]) {
-            Some(helper) => crate::rewrite::holds(self.context, helper, &[caller as Word, count as Word], line),
+            Some(helper) => holds(self.context, helper, &[caller as Word, count as Word], line),
             None => Ok(false),
         }
     }
