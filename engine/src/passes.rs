@@ -13,6 +13,7 @@ mod flatten;
 mod hoist;
 mod induction;
 mod inline;
+mod lookup;
 mod pack;
 mod polynomial;
 mod printf;

@@ -9,12 +9,12 @@ use rustc_hash::FxHashMap;
 
 use super::copies::Copies;
 use super::emit::Emitter;
-use super::induction::{Induction, SimpleLoop, Values};
+use super::induction::{Induction, SimpleLoop};
+use super::lookup::Lookup;
 use super::ranges::Comparison;
-use crate::cfg::Cfg;
 use crate::error::Error;
 use crate::ir::{self, Block, BlockId, Edge, Exit, Function, Inst, Substitution, Value, required_op, variant};
-use crate::rewrite::{Context, ask, upper_bound};
+use crate::rewrite::{Context, ask};
 
 /// The sizes that the policy is asked about, in this order.
 const BATCH_SIZES: [u64; 4] = [16, 8, 4, 2];
@@ -59,11 +59,10 @@ struct Plan {
 
 /// Works on a tidy function whose pure instructions have been placed, and leaves it tidy. Gives whether it found a loop.
 pub fn batch_loops(function: &mut Function, context: &mut Context<'_>) -> Result<bool, Error> {
-    let (cfg, rules) = (Cfg::new(function), context.rules);
-    let (definitions, homes) = (function.definitions(), function.homes());
-    let values = Values { function, cfg: &cfg, definitions: &definitions, homes: &homes };
+    let lookup = Lookup::new(function, context.rules);
+    let (cfg, rules) = (&lookup.cfg, context.rules);
     let mut plans = Vec::new();
-    for simple in values.simple_loops(rules) {
+    for simple in lookup.simple_loops() {
         let blocks = || simple.blocks.iter().map(|&block| &function.blocks[block]);
         let insts = || blocks().flat_map(|block| &block.insts);
         let goes_forward = |&from: &usize| {
@@ -86,7 +85,7 @@ pub fn batch_loops(function: &mut Function, context: &mut Context<'_>) -> Result
         let exits =
             blocks().flat_map(|block| block.exit.edges()).filter(|edge| !cfg.is_in_loop(edge.to, simple.blocks[0]));
         let side_exits = (exits.count() as u64).saturating_sub(1);
-        let Some(mut plan) = plan(simple, &values, rules) else { continue };
+        let Some(mut plan) = plan(simple, &lookup) else { continue };
         let has_constant_step = plan.strides.contains_key(&plan.counter.param).into();
         for size in BATCH_SIZES {
             if plan.size == 0
@@ -109,28 +108,28 @@ pub fn batch_loops(function: &mut Function, context: &mut Context<'_>) -> Result
     function.check_size().map(|()| true)
 }
 
-fn plan(simple: SimpleLoop, values: &Values<'_>, rules: &RuleSet) -> Option<Plan> {
-    let (Values { function, definitions, cfg, .. }, header) = (*values, simple.blocks[0]);
+fn plan(simple: SimpleLoop, lookup: &Lookup<'_>) -> Option<Plan> {
+    let (&Lookup { function, rules, ref cfg, .. }, header) = (lookup, simple.blocks[0]);
     let Exit::Branch(condition, edges) = &function.blocks[simple.latch].exit else { return None };
-    let test = values.made_by(values.made_by(*condition, "nonzero", rules)?.args[0], "icmp", rules)?;
+    let test = lookup.made_by(lookup.made_by(*condition, "nonzero")?.args[0], "icmp")?;
     let counter = *simple.inductions.iter().find(|induction| test.args.contains(&induction.next))?;
     let test = Comparison::of(test, rules)?.being(simple.back_edge == 0);
     let Comparison { right: bound, is_signed, allows: [less, equal, greater], .. } =
         if test.left == counter.next { test } else { test.mirrored() };
-    let stride = |it: &Induction| Some((it.param, values.number(it.step, rules)?));
+    let stride = |it: &Induction| Some((it.param, lookup.number(it.step)?));
     let strides: FxHashMap<_, _> = simple.inductions.iter().filter_map(stride).collect();
-    let largest = |value| upper_bound(function, definitions, rules, value) & mask(function.ty(bound).bits()) as u64;
+    let largest = |value| lookup.upper_bound(value) & mask(function.ty(bound).bits()) as u64;
     let stride = strides.get(&counter.param).copied();
     // This also serves a loop that goes on while the two differ, as they do until the counter reaches its bound.
     let order = Order { is_signed, rises: stride.is_none_or(|stride| stride > 0), is_strict: !equal };
     let is_counted = if order.rises { less } else { greater }
         && stride.is_none_or(|stride| stride.unsigned_abs() <= MAX_STRIDE)
-        && !values.varies(bound, header)
+        && !lookup.varies(bound, header)
         && !cfg.is_in_loop(edges[1 - simple.back_edge].to, header);
     let index = |inst: &Inst| {
-        let (name, mut recipe) = (rules.op(inst.op).name.as_str(), Vec::new());
+        let (name, mut recipe) = (lookup.name(inst), Vec::new());
         let extends = matches!(name, "sextend" | "uextend") && function.ty(inst.result) == Type::I64;
-        let stride = extends.then(|| stride_of(inst.args[0], (values, rules, header), &strides, &mut recipe))??;
+        let stride = extends.then(|| stride_of(inst.args[0], lookup, header, &strides, &mut recipe))??;
         (stride != 0).then(|| Index { extension: inst.clone(), is_signed: name == "sextend", stride, recipe })
     };
     let insts = simple.blocks.iter().flat_map(|&block| &function.blocks[block].insts);
@@ -151,19 +150,20 @@ fn plan(simple: SimpleLoop, values: &Values<'_>, rules: &RuleSet) -> Option<Plan
 /// By how much a value moves in each trip, if that is a small constant.
 fn stride_of(
     value: Value,
-    place @ (values, rules, header): (&Values<'_>, &RuleSet, BlockId),
+    lookup: &Lookup<'_>,
+    header: BlockId,
     strides: &FxHashMap<Value, i64>,
     recipe: &mut Vec<Inst>,
 ) -> Option<i64> {
-    let stride = match values.definitions[value.index()] {
-        _ if !values.varies(value, header) => 0,
+    let stride = match lookup.definitions[value.index()] {
+        _ if !lookup.varies(value, header) => 0,
         None => *strides.get(&value)?,
         Some(inst) if inst.args.len() == 2 && recipe.len() < MAX_RECIPE => {
             recipe.insert(0, inst.clone());
-            let mut operand = |index: usize| stride_of(inst.args[index], place, strides, recipe);
+            let mut operand = |index: usize| stride_of(inst.args[index], lookup, header, strides, recipe);
             // The recipe is followed ahead of the loop's body, where a constant of that body is out of reach.
-            let constant = values.number(inst.args[1], rules).filter(|_| !values.varies(inst.args[1], header));
-            match (rules.op(inst.op).name.as_str(), constant) {
+            let constant = lookup.number(inst.args[1]).filter(|_| !lookup.varies(inst.args[1], header));
+            match (lookup.name(inst), constant) {
                 ("iadd", _) => operand(0)? + operand(1)?,
                 ("isub", _) => operand(0)? - operand(1)?,
                 ("imul", Some(factor)) => operand(0)? * factor,

@@ -3,12 +3,11 @@
 //! A comparison that is decided becomes a constant, and a trap that cannot happen goes. A sum that cannot wrap is made
 //! after its extension, which frees its constant. A division of naturals becomes unsigned.
 
-use isleta_dsl::{RuleSet, Type};
+use isleta_dsl::Type;
 
 use super::emit::Emitter;
-use super::induction::Values;
+use super::lookup::Lookup;
 use super::ranges::{Comparison, Ranges};
-use crate::cfg::Cfg;
 use crate::error::Error;
 use crate::ir::{BlockId, Function, Inst, Value, required_op};
 use crate::rewrite::{Context, ask};
@@ -27,14 +26,13 @@ pub fn apply_ranges(function: &mut Function, context: &mut Context<'_>) -> Resul
     if function.blocks.len() < 2 {
         return Ok(false);
     }
-    let (cfg, rules) = (Cfg::new(function), context.rules);
-    let (definitions, homes) = (function.definitions(), function.homes());
-    let values = Values { function, cfg: &cfg, definitions: &definitions, homes: &homes };
-    let mut ranges = Ranges::new(&values, rules);
+    let lookup = Lookup::new(function, context.rules);
+    let rules = context.rules;
+    let mut ranges = Ranges::new(&lookup);
     let mut changes = Vec::new();
-    for &block in &cfg.order()[1..] {
+    for &block in &lookup.cfg.order()[1..] {
         for (index, inst) in function.blocks[block].insts.iter().enumerate() {
-            changes.extend(change(inst, block, &values, &mut ranges, rules).map(|change| (block, index, change)));
+            changes.extend(change(inst, block, &lookup, &mut ranges).map(|change| (block, index, change)));
         }
     }
     if changes.is_empty() || !ask(context, "should_use_ranges", &[], function.line)? {
@@ -65,32 +63,26 @@ pub fn apply_ranges(function: &mut Function, context: &mut Context<'_>) -> Resul
     Ok(true)
 }
 
-fn change(
-    inst: &Inst,
-    block: BlockId,
-    values: &Values<'_>,
-    ranges: &mut Ranges<'_>,
-    rules: &RuleSet,
-) -> Option<Change> {
-    let first = *inst.args.first().filter(|&&first| values.is_tracked(first))?;
+fn change(inst: &Inst, block: BlockId, lookup: &Lookup<'_>, ranges: &mut Ranges<'_>) -> Option<Change> {
+    let first = *inst.args.first().filter(|&&first| lookup.is_tracked(first))?;
     let is_near_fact = |value: Value| {
-        let operands = values.definitions[value.index()].iter().flat_map(|inst| &inst.args);
+        let operands = lookup.definitions[value.index()].iter().flat_map(|inst| &inst.args);
         ranges.is_constrained(value) || operands.copied().any(|operand| ranges.is_constrained(operand))
     };
-    let name = rules.op(inst.op).name.as_str();
+    let name = lookup.name(inst);
     match name {
         "icmp" if inst.args.iter().copied().any(is_near_fact) => {
-            ranges.decide(Comparison::of(inst, rules)?, block).map(Change::Decided)
+            ranges.decide(Comparison::of(inst, lookup.rules)?, block).map(Change::Decided)
         }
         "trapz" => (ranges.at(first, block).read(false).0 > 0).then_some(Change::Dropped),
         "sdiv" | "srem" => {
             let are_natural = inst.args.iter().all(|&arg| ranges.at(arg, block).read(true).0 >= 0);
             are_natural.then_some(Change::Renamed(if name == "sdiv" { "udiv" } else { "urem" }))
         }
-        "sextend" | "uextend" if values.function.ty(inst.result) == Type::I64 => {
-            let sum = values.made_by(first, "iadd", rules)?;
+        "sextend" | "uextend" if lookup.function.ty(inst.result) == Type::I64 => {
+            let sum = lookup.made_by(first, "iadd")?;
             let (is_signed, range) = (name == "sextend", ranges.at(sum.args[0], block));
-            let ((least, greatest), number) = (range.read(is_signed), i128::from(values.number(sum.args[1], rules)?));
+            let ((least, greatest), number) = (range.read(is_signed), i128::from(lookup.number(sum.args[1])?));
             range
                 .has_room(is_signed, (least + number, greatest + number))
                 .then_some(Change::Offset(sum.args[0], number as i64))

@@ -4,19 +4,18 @@
 
 use rustc_hash::FxHashMap;
 
-use super::induction::{SimpleLoop, Values};
+use super::induction::SimpleLoop;
+use super::lookup::Lookup;
 use super::ssa::Renaming;
-use crate::cfg::Cfg;
 use crate::error::Error;
 use crate::ir::{Function, Inst, Value};
 use crate::rewrite::{Context, ask};
 
 /// Works on a tidy function in which equal instructions are one. Gives whether a loop has gained a parameter.
 pub fn carry_results(function: &mut Function, context: &mut Context<'_>) -> Result<bool, Error> {
-    let (cfg, rules) = (Cfg::new(function), context.rules);
-    let (definitions, homes) = (function.definitions(), function.homes());
-    let values = Values { function, cfg: &cfg, definitions: &definitions, homes: &homes };
-    let loops = values.simple_loops(rules);
+    let lookup = Lookup::new(function, context.rules);
+    let (cfg, rules) = (&lookup.cfg, context.rules);
+    let loops = lookup.simple_loops();
     let key = |inst: &Inst, mut args: crate::ir::Values| {
         let op = rules.op(inst.op);
         if op.is_commutative && inst.immediates.is_empty() {
@@ -36,7 +35,7 @@ pub fn carry_results(function: &mut Function, context: &mut Context<'_>) -> Resu
         let given = function.blocks[*latch].exit.edges()[*back_edge].args.iter().copied();
         let mut nexts: FxHashMap<_, _> = function.blocks[blocks[0]].params.iter().copied().zip(given).collect();
         for inst in insts() {
-            let next = |&arg: &Value| nexts.get(&arg).copied().or((!values.varies(arg, blocks[0])).then_some(arg));
+            let next = |&arg: &Value| nexts.get(&arg).copied().or((!lookup.varies(arg, blocks[0])).then_some(arg));
             if let Some(args) = inst.args.iter().map(next).collect()
                 && let Some(&ahead) = computed.get(&key(inst, args)).filter(|&&ahead| ahead != inst.result)
                 && ask(context, "should_carry", &[function.cost(inst, rules)], inst.line)?

@@ -4,9 +4,9 @@
 use isleta_dsl::{RuleSet, mask, sign_extend};
 use rustc_hash::FxHashMap;
 
-use super::induction::{Induction, Values};
+use super::induction::Induction;
+use super::lookup::Lookup;
 use crate::ir::{BlockId, Exit, Inst, Value};
-use crate::rewrite::upper_bound;
 
 /// How far a question is followed through operands and bounds, and how many facts about one value count.
 const MAX_DEPTH: u32 = 4;
@@ -99,27 +99,26 @@ impl Comparison {
 }
 
 /// The comparisons that hold if a predicate has this truth value.
-pub(super) fn implied(values: &Values<'_>, rules: &RuleSet, predicate: Value, truth: bool) -> Vec<Comparison> {
+fn implied(lookup: &Lookup<'_>, predicate: Value, truth: bool) -> Vec<Comparison> {
     let (mut found, mut pending) = (Vec::new(), vec![(predicate, truth)]);
     for _ in 0..8 * MAX_FACTS {
         let Some((value, truth)) = pending.pop() else { break };
-        let Some(inst) = values.definitions[value.index()] else { continue };
-        match (rules.op(inst.op).name.as_str(), truth) {
+        let Some(inst) = lookup.definitions[value.index()] else { continue };
+        match (lookup.name(inst), truth) {
             ("pand", true) | ("por", false) | ("nonzero", _) => {
                 pending.extend(inst.args.iter().map(|&arg| (arg, truth)))
             }
             ("pnot", _) => pending.push((inst.args[0], !truth)),
-            _ => found.extend(Comparison::of(inst, rules).map(|comparison| comparison.being(truth))),
+            _ => found.extend(Comparison::of(inst, lookup.rules).map(|comparison| comparison.being(truth))),
         }
     }
-    found.retain(|comparison| values.is_tracked(comparison.left));
+    found.retain(|comparison| lookup.is_tracked(comparison.left));
     found
 }
 
 /// Answers questions about a tidy function.
 pub(super) struct Ranges<'a> {
-    values: &'a Values<'a>,
-    rules: &'a RuleSet,
+    lookup: &'a Lookup<'a>,
     /// By their left value: comparisons, each with the block below which it holds.
     facts: FxHashMap<Value, Vec<(BlockId, Comparison)>>,
     /// By parameter: its induction, its loop's preheader, and what holds of its next value if the loop goes on.
@@ -128,14 +127,13 @@ pub(super) struct Ranges<'a> {
 }
 
 impl<'a> Ranges<'a> {
-    pub fn new(values: &'a Values<'a>, rules: &'a RuleSet) -> Self {
-        let Values { function, cfg, .. } = *values;
+    pub fn new(lookup: &'a Lookup<'a>) -> Self {
+        let Lookup { function, cfg, .. } = lookup;
         let on_edge = |block: BlockId, index: usize| {
-            let condition = function.blocks[block]
-                .exit
-                .selector()
-                .filter(|_| matches!(function.blocks[block].exit, Exit::Branch(..)));
-            let comparisons = condition.map_or(Vec::new(), |condition| implied(values, rules, condition, index == 0));
+            let comparisons = match function.blocks[block].exit {
+                Exit::Branch(condition, _) => implied(lookup, condition, index == 0),
+                _ => Vec::new(),
+            };
             comparisons.into_iter().flat_map(|comparison| [comparison, comparison.mirrored()])
         };
         let (mut facts, mut counters) = (FxHashMap::<_, Vec<_>>::default(), FxHashMap::default());
@@ -148,15 +146,15 @@ impl<'a> Ranges<'a> {
                 }
             }
         }
-        for simple in values.simple_loops(rules) {
+        for simple in lookup.simple_loops() {
             for test in
-                on_edge(simple.latch, simple.back_edge).filter(|test| !values.varies(test.right, simple.blocks[0]))
+                on_edge(simple.latch, simple.back_edge).filter(|test| !lookup.varies(test.right, simple.blocks[0]))
             {
                 let counter = simple.inductions.iter().find(|induction| induction.next == test.left);
                 counters.extend(counter.map(|&counter| (counter.param, (counter, simple.preheader, test))));
             }
         }
-        Self { values, rules, facts, counters, known: FxHashMap::default() }
+        Self { lookup, facts, counters, known: FxHashMap::default() }
     }
 
     /// Whether branches or a loop say anything about the value itself.
@@ -191,16 +189,16 @@ impl<'a> Ranges<'a> {
 
     fn facts_about(&self, value: Value, block: BlockId) -> Vec<Comparison> {
         let facts = self.facts.get(&value).into_iter().flatten();
-        facts.filter(|fact| self.values.cfg.dominates(fact.0, block)).map(|fact| fact.1).collect()
+        facts.filter(|fact| self.lookup.cfg.dominates(fact.0, block)).map(|fact| fact.1).collect()
     }
 
     fn range(&mut self, value: Value, block: BlockId, depth: u32) -> Range {
         if let Some(&(range, _)) = self.known.get(&(value, block)).filter(|known| known.1 >= depth) {
             return range;
         }
-        let any = Range::any(self.values.function.ty(value).bits());
-        let mut range = match (self.values.definitions[value.index()], depth.checked_sub(1)) {
-            (Some(inst), _) if self.rules.op(inst.op).is_constant => {
+        let any = Range::any(self.lookup.function.ty(value).bits());
+        let mut range = match (self.lookup.definitions[value.index()], depth.checked_sub(1)) {
+            (Some(inst), _) if self.lookup.rules.op(inst.op).is_constant => {
                 let (unsigned, signed) = (inst.immediates[0].into(), sign_extend(inst.immediates[0].into(), any.bits));
                 return Range { signed: (signed, signed), unsigned: (unsigned, unsigned), ..any };
             }
@@ -216,7 +214,7 @@ impl<'a> Ranges<'a> {
     }
 
     fn computed(&mut self, inst: &Inst, any: Range, block: BlockId, depth: u32) -> Range {
-        let (Values { function, definitions, .. }, name) = (*self.values, self.rules.op(inst.op).name.as_str());
+        let name = self.lookup.name(inst);
         let combine: fn(Interval, Interval) -> Interval = match name {
             "iadd" => |a, b| (a.0 + b.0, a.1 + b.1),
             "isub" => |a, b| (a.0 - b.1, a.1 - b.0),
@@ -227,7 +225,7 @@ impl<'a> Ranges<'a> {
             "uextend" | "sextend" => {
                 return any.within(true, self.range(inst.args[0], block, depth).read(name == "sextend"));
             }
-            _ => return any.within(false, (0, upper_bound(function, definitions, self.rules, inst.result).into())),
+            _ => return any.within(false, (0, self.lookup.upper_bound(inst.result).into())),
         };
         let [a, b] = [0, 1].map(|index| self.range(inst.args[index], block, depth));
         [true, false].into_iter().fold(any, |range, is_signed| match combine(a.read(is_signed), b.read(is_signed)) {

@@ -3,15 +3,15 @@
 //! In any other address, the terms that do not vary are gathered, so that they leave the loop. `should_step_pointer`
 //! limits the pointers.
 
-use isleta_dsl::{RuleSet, Type};
+use isleta_dsl::Type;
 use rustc_hash::FxHashMap;
 
 use super::emit::Emitter;
-use super::induction::{SimpleLoop, Values};
+use super::induction::SimpleLoop;
+use super::lookup::Lookup;
 use super::polynomial::{Expander, Polynomial};
 use super::ranges::Ranges;
 use super::sites::{Site, is_in_window, rewrite_sites};
-use crate::cfg::Cfg;
 use crate::error::Error;
 use crate::ir::{Data, Function, Inst, Value};
 use crate::memory::Provenance;
@@ -33,16 +33,15 @@ struct Additions {
 
 /// Works on a tidy function whose pure instructions have been placed. Gives whether an address has changed.
 pub fn reduce_strength(function: &mut Function, data: &[Data], context: &mut Context<'_>) -> Result<bool, Error> {
-    let (cfg, rules) = (Cfg::new(function), context.rules);
-    let (definitions, homes) = (function.definitions(), function.homes());
-    let values = Values { function, cfg: &cfg, definitions: &definitions, homes: &homes };
-    let loops = values.simple_loops(rules);
+    let lookup = Lookup::new(function, context.rules);
+    let (cfg, rules) = (&lookup.cfg, context.rules);
+    let loops = lookup.simple_loops();
     if loops.is_empty() {
         return Ok(false);
     }
-    let provenance = Provenance::new(function, &cfg, rules, data);
+    let provenance = Provenance::new(function, cfg, rules, data);
     let mut planner =
-        Planner { values: &values, rules, provenance, ranges: None, sites: Vec::new(), numbered: function.types.len() };
+        Planner { lookup: &lookup, provenance, ranges: None, sites: Vec::new(), numbered: function.types.len() };
     let additions = loops.iter().map(|simple| planner.plan(simple, context)).collect::<Result<Vec<_>, _>>()?;
     let Planner { sites, numbered, .. } = planner;
     function.types.resize(numbered, Type::I64);
@@ -68,8 +67,7 @@ pub fn reduce_strength(function: &mut Function, data: &[Data], context: &mut Con
 }
 
 struct Planner<'a> {
-    values: &'a Values<'a>,
-    rules: &'a RuleSet,
+    lookup: &'a Lookup<'a>,
     provenance: Provenance,
     ranges: Option<Ranges<'a>>,
     sites: Vec<Site>,
@@ -85,24 +83,24 @@ impl Planner<'_> {
 
     /// The loop's `i64` inductions, and the extensions of those `i32` ones that never wrap.
     fn progressions(&mut self, simple: &SimpleLoop, additions: &mut Additions) -> FxHashMap<Value, Progression> {
-        let (values, rules, mut found) = (self.values, self.rules, FxHashMap::default());
-        let leaf = |value| values.number(value, rules).map_or(Polynomial::of(value), Polynomial::number);
-        for it in simple.inductions.iter().filter(|it| values.function.ty(it.param) == Type::I64) {
+        let (lookup, mut found) = (self.lookup, FxHashMap::default());
+        let leaf = |value| lookup.number(value).map_or(Polynomial::of(value), Polynomial::number);
+        for it in simple.inductions.iter().filter(|it| lookup.function.ty(it.param) == Type::I64) {
             found.insert(it.param, Progression { start: leaf(it.start), step: leaf(it.step) });
         }
-        for inst in simple.blocks.iter().flat_map(|&block| &values.function.blocks[block].insts) {
-            let name = rules.op(inst.op).name.as_str();
+        for inst in simple.blocks.iter().flat_map(|&block| &lookup.function.blocks[block].insts) {
+            let name = lookup.name(inst);
             if matches!(name, "sextend" | "uextend")
-                && values.function.ty(inst.result) == Type::I64
+                && lookup.function.ty(inst.result) == Type::I64
                 && let Some(&it) = simple.inductions.iter().find(|it| it.param == inst.args[0])
-                && let Some(step) = values.number(it.step, rules)
-                && self.ranges.get_or_insert_with(|| Ranges::new(values, rules)).never_wraps(
+                && let Some(step) = lookup.number(it.step)
+                && self.ranges.get_or_insert_with(|| Ranges::new(lookup)).never_wraps(
                     it,
                     name == "sextend",
                     simple.blocks[0],
                 )
             {
-                let start = values.number(it.start, rules).filter(|&start| start >= 0).map_or_else(
+                let start = lookup.number(it.start).filter(|&start| start >= 0).map_or_else(
                     || {
                         let wide = self.new_value();
                         additions.extensions.push(Inst::new(wide, inst.op, &[], &[it.start], inst.line));
@@ -117,13 +115,13 @@ impl Planner<'_> {
     }
 
     fn plan(&mut self, simple: &SimpleLoop, context: &mut Context<'_>) -> Result<Additions, Error> {
-        let (values @ &Values { function, cfg, definitions, .. }, header) = (self.values, simple.blocks[0]);
+        let (lookup @ Lookup { function, rules, cfg, definitions, .. }, header) = (self.lookup, simple.blocks[0]);
         let (mut additions, mut stepped) = (Additions::default(), FxHashMap::default());
         let progressions = self.progressions(simple, &mut additions);
-        let (mut expander, varies) = (Expander::new(definitions, self.rules), |value| values.varies(value, header));
+        let (mut expander, varies) = (Expander::new(definitions, rules), |value| lookup.varies(value, header));
         for &block in simple.blocks.iter().filter(|&&block| cfg.loop_depth(block) == cfg.loop_depth(header)) {
             for (index, inst) in function.blocks[block].insts.iter().enumerate() {
-                let Some(access) = &self.rules.op(inst.op).conduct.access else { continue };
+                let Some(access) = &rules.op(inst.op).conduct.access else { continue };
                 let address = inst.args[access.address];
                 if function.ty(address) != Type::I64 || is_in_window(&self.provenance, address) {
                     continue;
