@@ -2,6 +2,7 @@
 
 mod abi;
 mod addresses;
+mod arguments;
 mod arms;
 mod batch;
 mod bound;
@@ -34,6 +35,7 @@ mod unroll;
 
 pub use abi::{ResultLayout, expand_calls};
 pub use addresses::share_addresses;
+pub use arguments::propagate_arguments;
 pub use arms::sink_into_arms;
 pub use batch::batch_loops;
 pub use bound::apply_ranges;
@@ -45,7 +47,7 @@ pub use inline::{inline_calls, remove_unused_functions};
 pub use pack::{is_wide, pack};
 pub use printf::pack_printed_values;
 pub use promote::promote_slots;
-pub use propagate::{propagate_arguments, propagate_copies};
+pub use propagate::propagate_copies;
 pub use retry::retry_atomics;
 pub use rotate::rotate_loops;
 pub use speculate::speculate_branches;

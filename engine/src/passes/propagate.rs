@@ -1,15 +1,15 @@
-//! Copy propagation through parameters: dead ones go, and one that always gets the same value becomes that value.
+//! Copy propagation through the parameters of blocks: dead ones go, and one that always gets the same value becomes that value.
 
-use isleta_dsl::{Entity, RuleSet};
+use isleta_dsl::RuleSet;
 
 use crate::cfg::reverse_postorder;
-use crate::ir::{BlockId, Exit, Function, Inst, Linkage, Module, Value};
+use crate::ir::{BlockId, Exit, Function, Value};
 
 /// What a parameter gets crosses one edge back in each round. If that has not ended by then, no parameter is replaced.
 const MAX_ROUNDS: usize = 256;
 
-/// For the parameters of blocks, in a function whose blocks can all be reached. Pure instructions that nothing needs go
-/// too. Gives whether a parameter became another value.
+/// Works on a function whose blocks can all be reached. Pure instructions that nothing needs go too. Gives whether a
+/// parameter became another value.
 pub fn propagate_copies(function: &mut Function, rules: &RuleSet) -> bool {
     if function.blocks.is_empty() {
         return false;
@@ -102,76 +102,7 @@ fn remove_dead_values(function: &mut Function, rules: &RuleSet, incoming: &Incom
     }
 }
 
-fn keep<L: Default + IntoIterator + FromIterator<L::Item>>(list: &mut L, keeps: &[bool]) {
+/// Leaves in a list the items at whose positions `keeps` holds.
+pub(super) fn keep<L: Default + IntoIterator + FromIterator<L::Item>>(list: &mut L, keeps: &[bool]) {
     *list = std::mem::take(list).into_iter().zip(keeps).filter_map(|(item, &keeps)| keeps.then_some(item)).collect();
-}
-
-/// What the calls to a function give one of its parameters.
-#[derive(Clone, PartialEq)]
-enum Given {
-    Nothing,
-    Constant(Inst),
-    Various,
-}
-
-/// For the parameters of internal functions that are only called directly. Gives the functions that have changed.
-pub fn propagate_arguments(module: &mut Module, rules: &RuleSet) -> Vec<usize> {
-    let Some(call) = rules.find_op("call").filter(|_| module.functions.len() > 1) else { return Vec::new() };
-    let is_internal = |function: &Function| function.linkage == Linkage::Internal;
-    let mut given: Vec<_> = module
-        .functions
-        .iter()
-        .map(|function| is_internal(function).then(|| vec![Given::Nothing; function.params.len()]))
-        .collect();
-    let mut is_used: Vec<_> = module.functions.iter().map(|function| vec![false; function.types.len()]).collect();
-    for (caller, function) in module.functions.iter().enumerate() {
-        let mut constants = vec![None; function.types.len()];
-        function
-            .insts()
-            .filter(|inst| rules.op(inst.op).is_constant)
-            .for_each(|inst| constants[inst.result.index()] = Some(inst));
-        function
-            .blocks
-            .iter()
-            .flat_map(|block| block.exit.uses())
-            .for_each(|value| is_used[caller][value.index()] = true);
-        for inst in function.insts() {
-            let callee = inst.entities(Entity::Function, rules).next().map(|callee| callee as usize);
-            callee.filter(|_| inst.op != call).into_iter().for_each(|callee| given[callee] = None);
-            for (position, &arg) in inst.args.iter().enumerate() {
-                // A function that hands a parameter on to itself neither uses nor changes it.
-                if callee == Some(caller) && function.blocks[0].params.get(position) == Some(&arg) {
-                    continue;
-                }
-                is_used[caller][arg.index()] = true;
-                let Some(given) = callee.and_then(|callee| given[callee].as_mut()) else { continue };
-                let constant = constants[arg.index()]
-                    .map(|inst| Given::Constant(Inst::new(Value(0), inst.op, &inst.immediates, &[], 0)));
-                let agrees = |constant: &Given| given[position] == Given::Nothing || given[position] == *constant;
-                given[position] = constant.filter(agrees).unwrap_or(Given::Various);
-            }
-        }
-    }
-    let mut keeps = vec![None; module.functions.len()];
-    for (index, given) in given.into_iter().enumerate().filter_map(|(index, given)| Some((index, given?))) {
-        let function = &mut module.functions[index];
-        let mut kept = Vec::new();
-        for (param, given) in function.blocks[0].params.clone().into_iter().zip(given) {
-            kept.push(is_used[index][param.index()] && !matches!(given, Given::Constant(_)));
-            if let Given::Constant(inst) = given {
-                function.blocks[0].insts.insert(0, Inst { result: param, line: function.line, ..inst });
-            }
-        }
-        if kept.contains(&false) {
-            keep(&mut function.blocks[0].params, &kept);
-            keep(&mut function.params, &kept);
-            keeps[index] = Some(kept);
-        }
-    }
-    let insts =
-        module.functions.iter_mut().flat_map(|function| &mut function.blocks).flat_map(|block| &mut block.insts);
-    for inst in insts.filter(|inst| inst.op == call) {
-        keeps[inst.immediates[0] as usize].iter().for_each(|keeps| keep(&mut inst.args, keeps));
-    }
-    (0..keeps.len()).filter(|&index| keeps[index].is_some()).collect()
 }
