@@ -59,42 +59,14 @@ struct Plan {
 
 /// Works on a tidy function whose pure instructions have been placed, and leaves it tidy. Gives whether it found a loop.
 pub fn batch_loops(function: &mut Function, context: &mut Context<'_>) -> Result<bool, Error> {
-    let lookup = Lookup::new(function, context.rules);
-    let (cfg, rules) = (&lookup.cfg, context.rules);
+    let (lookup, rules) = (Lookup::new(function, context.rules), context.rules);
     let mut plans = Vec::new();
-    for simple in lookup.simple_loops() {
-        let blocks = || simple.blocks.iter().map(|&block| &function.blocks[block]);
-        let insts = || blocks().flat_map(|block| &block.insts);
-        let goes_forward = |&from: &usize| {
-            function.blocks[from]
-                .exit
-                .edges()
-                .iter()
-                .all(|edge| from == simple.latch || cfg.comes_before(from, edge.to))
-        };
-        // Threads that must meet could wait in different copies.
-        let stays = |inst: &Inst| rules.op(inst.op).is_convergent || Some(inst.op) == rules.find_op("no_unroll");
-        let is_innermost =
-            simple.blocks.iter().all(goes_forward) && cfg.headers(simple.latch).next() == Some(simple.blocks[0]);
-        if !is_innermost || insts().any(stays) {
-            continue;
+    for simple in lookup.simple_loops().into_iter().filter(|simple| can_be_copied(simple, &lookup)) {
+        if let Some(plan) = plan(simple, &lookup)
+            && let Some(size) = choose_size(&plan, &lookup, context)?
+        {
+            plans.push(Plan { size, ..plan });
         }
-        let (cost, line) =
-            (insts().map(|inst| function.cost(inst, rules)).sum(), function.blocks[simple.latch].exit_line);
-        let branches = blocks().map(|block| block.exit.edges().len() as u64 - 1).sum::<u64>().saturating_sub(1);
-        let exits =
-            blocks().flat_map(|block| block.exit.edges()).filter(|edge| !cfg.is_in_loop(edge.to, simple.blocks[0]));
-        let side_exits = (exits.count() as u64).saturating_sub(1);
-        let Some(mut plan) = plan(simple, &lookup) else { continue };
-        let has_constant_step = plan.strides.contains_key(&plan.counter.param).into();
-        for size in BATCH_SIZES {
-            if plan.size == 0
-                && ask(context, "should_batch", &[size, cost, branches, side_exits, has_constant_step], line)?
-            {
-                plan.size = size;
-            }
-        }
-        plans.extend((plan.size > 0).then_some(plan));
     }
     if plans.is_empty() {
         return Ok(false);
@@ -108,6 +80,37 @@ pub fn batch_loops(function: &mut Function, context: &mut Context<'_>) -> Result
     function.check_size().map(|()| true)
 }
 
+/// Whether the loop holds no other cycle, and nothing that must stay single.
+fn can_be_copied(&SimpleLoop { ref blocks, latch, .. }: &SimpleLoop, lookup: &Lookup<'_>) -> bool {
+    let Lookup { function, rules, cfg, .. } = lookup;
+    // Threads that must meet could wait in different copies.
+    let stays = |inst: &Inst| rules.op(inst.op).is_convergent || lookup.name(inst) == "no_unroll";
+    let is_plain = |&id: &BlockId| {
+        let Block { insts, exit, .. } = &function.blocks[id];
+        (id == latch || exit.edges().iter().all(|edge| cfg.comes_before(id, edge.to))) && !insts.iter().any(stays)
+    };
+    cfg.headers(latch).next() == Some(blocks[0]) && blocks.iter().all(is_plain)
+}
+
+/// The largest batch that the policy allows.
+fn choose_size(plan: &Plan, lookup: &Lookup<'_>, context: &mut Context<'_>) -> Result<Option<u64>, Error> {
+    let (Lookup { function, rules, cfg, .. }, simple) = (lookup, &plan.simple);
+    let blocks = || simple.blocks.iter().map(|&block| &function.blocks[block]);
+    let cost = blocks().flat_map(|block| &block.insts).map(|inst| function.cost(inst, rules)).sum();
+    let branches = blocks().map(|block| block.exit.edges().len() as u64 - 1).sum::<u64>().saturating_sub(1);
+    let exits = blocks().flat_map(|block| block.exit.edges()).filter(|edge| !cfg.is_in_loop(edge.to, simple.blocks[0]));
+    let side_exits = (exits.count() as u64).saturating_sub(1);
+    let has_constant_step = plan.strides.contains_key(&plan.counter.param).into();
+    let line = function.blocks[simple.latch].exit_line;
+    for size in BATCH_SIZES {
+        if ask(context, "should_batch", &[size, cost, branches, side_exits, has_constant_step], line)? {
+            return Ok(Some(size));
+        }
+    }
+    Ok(None)
+}
+
+/// All but the size of a batch, if the loop is counted.
 fn plan(simple: SimpleLoop, lookup: &Lookup<'_>) -> Option<Plan> {
     let (&Lookup { function, rules, ref cfg, .. }, header) = (lookup, simple.blocks[0]);
     let Exit::Branch(condition, edges) = &function.blocks[simple.latch].exit else { return None };

@@ -22,7 +22,7 @@ struct Access<'a> {
     location: Location,
     writes: bool,
     /// It is a plain load or store whose address is computed before the loop.
-    is_invariant: bool,
+    has_fixed_address: bool,
     /// Every trip reaches it, or ends the launch.
     is_certain: bool,
     /// Nothing that comes before it in a trip could keep it from faulting.
@@ -145,7 +145,7 @@ impl<'a> Survey<'a> {
                     block,
                     location,
                     writes: access.writes,
-                    is_invariant: is_outside && plain_ops.contains(&Some(inst.op)),
+                    has_fixed_address: is_outside && plain_ops.contains(&Some(inst.op)),
                     is_certain: self.cfg.dominates(block, ends),
                     may_come_first: !may_have_ended && (location.promises.is_valid || !has_written),
                 });
@@ -162,7 +162,7 @@ impl<'a> Survey<'a> {
             self.function.ty(if access.writes { access.inst.args[1] } else { access.inst.result })
         };
         let mut has_moved = false;
-        for first in accesses.iter().filter(|access| access.is_invariant && accesses.len() <= MAX_ACCESSES) {
+        for first in accesses.iter().filter(|access| access.has_fixed_address && accesses.len() <= MAX_ACCESSES) {
             if !(first.is_certain && first.location.survives(footprint)) || fates[first.inst.result.index()].is_some() {
                 continue;
             }
@@ -175,7 +175,7 @@ impl<'a> Survey<'a> {
             }
             let group: Vec<_> = accesses.iter().filter(|other| first.location.may_overlap(&other.location)).collect();
             let is_alike = |other: &&Access<'_>| {
-                other.is_invariant
+                other.has_fixed_address
                     && first.location.distance(&other.location) == Some(0)
                     && (type_of(other), other.location.promises.is_big)
                         == (type_of(first), first.location.promises.is_big)

@@ -34,6 +34,14 @@ struct Uses {
     pinned: Vec<Range<u32>>,
 }
 
+/// The bytes of accesses that overlap each other.
+struct Run<'a> {
+    bytes: Range<u32>,
+    is_pinned: bool,
+    /// The access that starts it, if that is a plain one.
+    first: Option<&'a Plain>,
+}
+
 /// A part of a slot that has become a variable.
 #[derive(Clone, Copy)]
 struct Field {
@@ -161,13 +169,12 @@ impl Uses {
         let mut ranges: Vec<_> = self.plain.iter().map(|access| (access.bytes.clone(), Some(access))).collect();
         ranges.extend(self.pinned.iter().map(|bytes| (bytes.clone(), None)));
         ranges.sort_by_key(|(bytes, _)| bytes.start);
-        // Each run of overlapping ranges, whether it is pinned, and the access that all of it is like, if there is one.
-        let mut runs: Vec<(Range<u32>, bool, Option<&Plain>)> = Vec::new();
+        let mut runs: Vec<Run<'_>> = Vec::new();
         for (bytes, access) in ranges {
             // Only a scalar that fits a register can be taken apart, or have its bytes reversed.
             let is_wide = |access: &Plain| access.ty.lanes() > 1 || access.ty.bits() > 64;
-            match runs.last_mut().filter(|(run, ..)| bytes.start < run.end) {
-                Some((run, is_pinned, first)) => {
+            match runs.last_mut().filter(|run| bytes.start < run.bytes.end) {
+                Some(Run { bytes: run, is_pinned, first }) => {
                     let is_alike = first
                         .zip(access)
                         .is_some_and(|(a, b)| (&a.bytes, a.ty, a.is_big) == (&b.bytes, b.ty, b.is_big));
@@ -175,10 +182,13 @@ impl Uses {
                         access.is_none() || (!is_alike && first.iter().chain(&access).any(|access| is_wide(access)));
                     run.end = run.end.max(bytes.end);
                 }
-                None => runs.push((bytes, access.is_none_or(|access| is_wide(access) && access.is_big), access)),
+                None => {
+                    let is_pinned = access.is_none_or(|access| is_wide(access) && access.is_big);
+                    runs.push(Run { bytes, is_pinned, first: access });
+                }
             }
         }
-        let pinned: Vec<_> = runs.into_iter().filter(|run| run.1).map(|run| run.0).collect();
+        let pinned: Vec<_> = runs.into_iter().filter(|run| run.is_pinned).map(|run| run.bytes).collect();
         let is_pinned =
             |start| pinned.get(pinned.partition_point(|run| run.end <= start)).is_some_and(|run| run.start <= start);
         self.plain.retain(|access| !is_pinned(access.bytes.start));

@@ -35,7 +35,7 @@ fn candidates(function: &Function, context: &mut Context<'_>) -> Result<Vec<Bloc
     let cfg = Cfg::new(function);
     let jumps = |block: BlockId| matches!(function.blocks[block].exit, Exit::Jump(_));
     let mut headers = Vec::new();
-    for &header in cfg.order().iter().filter(|&&block| cfg.is_in_loop(block, block)) {
+    for &header in cfg.order().iter().filter(|&&block| cfg.is_header(block)) {
         let block = &function.blocks[header];
         let leaves =
             matches!(&block.exit, Exit::Branch(_, edges) if edges.iter().any(|edge| !cfg.is_in_loop(edge.to, header)));

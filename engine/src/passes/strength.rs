@@ -90,26 +90,24 @@ impl Planner<'_> {
         }
         for inst in simple.blocks.iter().flat_map(|&block| &lookup.function.blocks[block].insts) {
             let name = lookup.name(inst);
-            if matches!(name, "sextend" | "uextend")
-                && lookup.function.ty(inst.result) == Type::I64
-                && let Some(&it) = simple.inductions.iter().find(|it| it.param == inst.args[0])
-                && let Some(step) = lookup.number(it.step)
-                && self.ranges.get_or_insert_with(|| Ranges::new(lookup)).never_wraps(
-                    it,
-                    name == "sextend",
-                    simple.blocks[0],
-                )
-            {
-                let start = lookup.number(it.start).filter(|&start| start >= 0).map_or_else(
-                    || {
-                        let wide = self.new_value();
-                        additions.extensions.push(Inst::new(wide, inst.op, &[], &[it.start], inst.line));
-                        Polynomial::of(wide)
-                    },
-                    Polynomial::number,
-                );
-                found.insert(inst.result, Progression { start, step: Polynomial::number(step) });
+            if !matches!(name, "sextend" | "uextend") || lookup.function.ty(inst.result) != Type::I64 {
+                continue;
             }
+            let Some(&it) = simple.inductions.iter().find(|it| it.param == inst.args[0]) else { continue };
+            let Some(step) = lookup.number(it.step) else { continue };
+            let ranges = self.ranges.get_or_insert_with(|| Ranges::new(lookup));
+            if !ranges.never_wraps(it, name == "sextend", simple.blocks[0]) {
+                continue;
+            }
+            let start = match lookup.number(it.start) {
+                Some(start @ 0..) => Polynomial::number(start),
+                _ => {
+                    let wide = self.new_value();
+                    additions.extensions.push(Inst::new(wide, inst.op, &[], &[it.start], inst.line));
+                    Polynomial::of(wide)
+                }
+            };
+            found.insert(inst.result, Progression { start, step: Polynomial::number(step) });
         }
         found
     }

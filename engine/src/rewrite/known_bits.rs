@@ -91,27 +91,29 @@ impl KnownBits {
 
 /// No run gives a larger unsigned value. It is for passes, which have no graph. `definitions` is by value.
 pub fn upper_bound(function: &Function, definitions: &[Option<&Inst>], rules: &RuleSet, value: Value) -> u64 {
-    fn known(
-        function: &Function,
-        definitions: &[Option<&Inst>],
-        rules: &RuleSet,
-        value: Value,
-        depth: u32,
-    ) -> KnownBits {
-        let ty = function.ty(value);
-        let computed = definitions[value.index()].filter(|_| depth > 0).and_then(|inst| {
-            let (op, arg_types) = (rules.op(inst.op), || inst.args.iter().map(|&arg| function.ty(arg)));
-            let types = function.type_args(inst, op).filter(|_| arg_types().chain([ty]).all(|ty| ty.lanes() == 1))?;
-            let values: Vec<_> =
-                inst.args.iter().map(|&arg| known(function, definitions, rules, arg, depth - 1)).collect();
-            Some(
-                Operands { types: &types, immediates: &inst.immediates, values: &values, alignment: &|_| 1 }
-                    .known_bits(op.means.as_ref()?),
-            )
-        });
-        computed.unwrap_or(if ty.lanes() == 1 { KnownBits::unknown(ty.bits()) } else { KnownBits::NOTHING })
+    look_back(function, definitions, rules, value, MAX_DEPTH).largest()
+}
+
+fn look_back(
+    function: &Function,
+    definitions: &[Option<&Inst>],
+    rules: &RuleSet,
+    value: Value,
+    depth: u32,
+) -> KnownBits {
+    let ty = function.ty(value);
+    if ty.lanes() != 1 {
+        return KnownBits::NOTHING;
     }
-    known(function, definitions, rules, value, MAX_DEPTH).largest()
+    let computed = definitions[value.index()].filter(|_| depth > 0).and_then(|inst| {
+        let (op, is_scalar) = (rules.op(inst.op), inst.args.iter().all(|&arg| function.ty(arg).lanes() == 1));
+        let (meaning, types) = (op.means.as_ref().filter(|_| is_scalar)?, function.type_args(inst, op)?);
+        let values: Vec<_> =
+            inst.args.iter().map(|&arg| look_back(function, definitions, rules, arg, depth - 1)).collect();
+        let operands = Operands { types: &types, immediates: &inst.immediates, values: &values, alignment: &|_| 1 };
+        Some(operands.known_bits(meaning))
+    });
+    computed.unwrap_or(KnownBits::unknown(ty.bits()))
 }
 
 /// One instruction's operands, as far as they are known.
