@@ -195,18 +195,18 @@ impl Cfg {
     }
 
     /// Whether `a` stands before `b` in [`Cfg::order`].
-    pub fn comes_before(&self, a: BlockId, b: BlockId) -> bool {
+    pub(crate) fn comes_before(&self, a: BlockId, b: BlockId) -> bool {
         self.rank(a) < self.rank(b)
     }
 
     /// Whether a natural loop starts at the block.
-    pub fn is_header(&self, block: BlockId) -> bool {
+    pub(crate) fn is_header(&self, block: BlockId) -> bool {
         self.nodes[block].header == Some(block)
     }
 
     /// The blocks of each natural loop in order, and so with its header first. Inner loops come before outer ones.
     /// The outer loops of a very deep nest are left out.
-    pub fn loops(&self) -> Vec<Vec<BlockId>> {
+    pub(crate) fn loops(&self) -> Vec<Vec<BlockId>> {
         let mut blocks = vec![Vec::new(); self.nodes.len()];
         for &block in &self.order {
             self.inner_headers(block).for_each(|header| blocks[header].push(block));
@@ -220,7 +220,7 @@ impl Cfg {
     }
 
     /// The reachable blocks that lead to this one, once for each edge.
-    pub fn predecessors(&self, block: BlockId) -> &[BlockId] {
+    pub(crate) fn predecessors(&self, block: BlockId) -> &[BlockId] {
         &self.nodes[block].predecessors
     }
 
@@ -231,7 +231,7 @@ impl Cfg {
     }
 
     /// The predecessors whose edge closes a loop.
-    pub fn latches(&self, header: BlockId) -> impl Iterator<Item = BlockId> {
+    pub(crate) fn latches(&self, header: BlockId) -> impl Iterator<Item = BlockId> {
         self.predecessors(header).iter().copied().filter(move |&block| self.dominates(header, block))
     }
 
@@ -241,7 +241,7 @@ impl Cfg {
     }
 
     /// Whether every path to `b` passes `a`. A block dominates itself.
-    pub fn dominates(&self, a: BlockId, b: BlockId) -> bool {
+    pub(crate) fn dominates(&self, a: BlockId, b: BlockId) -> bool {
         let Node { tree_start, tree_size, .. } = self.nodes[a];
         self.rank(b) != UNREACHED && (tree_start..tree_start + tree_size).contains(&self.nodes[b].tree_start)
     }
@@ -252,7 +252,7 @@ impl Cfg {
     }
 
     /// The nearest block that dominates both.
-    pub fn common_dominator(&self, a: BlockId, b: BlockId) -> BlockId {
+    pub(crate) fn common_dominator(&self, a: BlockId, b: BlockId) -> BlockId {
         let (mut earlier, later) = if self.rank(a) < self.rank(b) { (a, b) } else { (b, a) };
         while !self.dominates(earlier, later) {
             earlier = self.dominator(earlier);
@@ -261,7 +261,7 @@ impl Cfg {
     }
 
     /// The headers of the loops that hold the block, innermost first.
-    pub fn headers(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
+    pub(crate) fn headers(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
         std::iter::successors(self.nodes[block].header, |&header| self.nodes[header].outer)
     }
 

@@ -28,7 +28,7 @@ use crate::error::{Error, ErrorKind};
 pub const MAX_ALIGN: u32 = 1 << 16;
 
 /// The most values that a function may have. Passes stop far short of running out of numbers for them.
-pub const MAX_VALUES: usize = 1 << 26;
+pub(crate) const MAX_VALUES: usize = 1 << 26;
 /// The most aggregate types of a module, as many as a [`Type`] can name.
 pub(crate) const MAX_AGGREGATES: usize = 1 << 16;
 
@@ -283,7 +283,7 @@ impl Function {
     }
 
     /// Its parameters without `...`.
-    pub fn fixed_params(&self) -> &[Param] {
+    pub(crate) fn fixed_params(&self) -> &[Param] {
         self.params.split_last().filter(|(last, _)| last.is_rest).map_or(&self.params, |(_, fixed)| fixed)
     }
 
@@ -294,7 +294,7 @@ impl Function {
     }
 
     /// Fails once it has more than [`MAX_VALUES`].
-    pub fn check_size(&self) -> Result<(), Error> {
+    pub(crate) fn check_size(&self) -> Result<(), Error> {
         self.check_growth(0)
     }
 
@@ -321,7 +321,7 @@ impl Function {
     }
 
     /// By value: the block that defines it.
-    pub fn homes(&self) -> Vec<Option<BlockId>> {
+    pub(crate) fn homes(&self) -> Vec<Option<BlockId>> {
         let mut homes = vec![None; self.types.len()];
         for (id, block) in self.blocks.iter().enumerate() {
             block.definitions().for_each(|value| homes[value.index()] = Some(id));
@@ -330,7 +330,7 @@ impl Function {
     }
 
     /// What the rules say that an instruction costs.
-    pub fn cost(&self, inst: &Inst, rules: &RuleSet) -> u64 {
+    pub(crate) fn cost(&self, inst: &Inst, rules: &RuleSet) -> u64 {
         let op = rules.op(inst.op);
         self.type_args(inst, op).map_or(1, |types| op.cost(&types).into())
     }
@@ -358,7 +358,7 @@ impl Block {
     }
 
     /// Visits each use of a value.
-    pub fn for_each_use_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
+    pub(crate) fn for_each_use_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
         self.insts.iter_mut().flat_map(|inst| &mut inst.args).for_each(&mut visit);
         self.exit.for_each_use_mut(visit);
     }
@@ -376,18 +376,18 @@ impl Exit {
     }
 
     /// The value that chooses among its edges.
-    pub fn selector(&self) -> Option<Value> {
+    pub(crate) fn selector(&self) -> Option<Value> {
         if let Self::Branch(value, _) | Self::Switch(value, _) = self { Some(*value) } else { None }
     }
 
     /// The index of the edge that it takes if its selector has these bits.
-    pub fn edge_for(&self, bits: u64) -> Option<usize> {
+    pub(crate) fn edge_for(&self, bits: u64) -> Option<usize> {
         let index = if matches!(self, Self::Branch(..)) { usize::from(bits == 0) } else { bits as usize };
         (index < self.edges().len()).then_some(index)
     }
 
     /// Its edges, to change.
-    pub fn edges_mut(&mut self) -> &mut [Edge] {
+    pub(crate) fn edges_mut(&mut self) -> &mut [Edge] {
         match self {
             Self::Jump(edge) => std::slice::from_mut(edge),
             Self::Branch(_, edges) => edges,
@@ -407,7 +407,7 @@ impl Exit {
     }
 
     /// Visits each use of a value.
-    pub fn for_each_use_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
+    pub(crate) fn for_each_use_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
         match self {
             Self::Branch(value, _) | Self::Switch(value, _) => visit(value),
             Self::Return(values) => values.iter_mut().for_each(&mut visit),

@@ -9,5 +9,5 @@ mod sharing;
 
 pub use lifetimes::{Lifetime, Lifetimes, Place};
 pub use pressure::{Peak, peak_pressure};
-pub use recompute::relieve_pressure;
+pub(crate) use recompute::relieve_pressure;
 pub use sharing::Sharing;

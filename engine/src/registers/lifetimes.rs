@@ -46,9 +46,9 @@ impl Place {
 }
 
 impl Lifetimes {
-    /// Follows the values that are `wanted`. An instruction reads its operands by the moment that `reads_by` gives for
+    /// Follows the values for which `is_wanted` holds. An instruction reads its operands by the moment that `reads_by` gives for
     /// the usual one. `None` if far more values live across blocks than any machine has registers for.
-    pub fn new(
+    pub(crate) fn new(
         function: &Function,
         cfg: &Cfg,
         rules: &RuleSet,
@@ -124,12 +124,12 @@ impl Lifetimes {
     }
 
     /// Whether the value is among [`Lifetimes::live_in`].
-    pub fn lives_into(&self, value: Value, block: BlockId) -> bool {
+    pub(crate) fn lives_into(&self, value: Value, block: BlockId) -> bool {
         self.live_in[block].binary_search(&value).is_ok()
     }
 
     /// Whether the value has been written by this moment, and may be read after it.
-    pub fn lives_after(&self, function: &Function, value: Value, place: Place) -> bool {
+    pub(crate) fn lives_after(&self, function: &Function, value: Value, place: Place) -> bool {
         let Lifetime { definition, uses, .. } = self.of(value);
         let is_written = if definition.block == place.block {
             definition.moment <= place.moment

@@ -18,7 +18,7 @@ pub struct Peak {
     pub lifetimes: Lifetimes,
 }
 
-/// `None` if [`Lifetimes::new`] gives up.
+/// `None` if far more values live across blocks than any machine has registers for.
 pub fn peak_pressure(function: &Function, cfg: &Cfg, rules: &RuleSet) -> Option<Peak> {
     let lifetimes = Lifetimes::new(function, cfg, rules, |_| true, |_, moment| moment)?;
     let (words, place) = block_peaks(function, cfg, &lifetimes).into_iter().rev().max_by_key(|peak| peak.0)?;

@@ -23,7 +23,7 @@ pub struct Sharing {
 }
 
 impl Sharing {
-    /// `reads_by` is as for [`Lifetimes::new`].
+    /// An instruction reads its operands by the moment that `reads_by` gives for the usual one.
     pub fn new(function: &Function, cfg: &Cfg, rules: &RuleSet, reads_by: impl Fn(&Inst, u32) -> u32) -> Self {
         let mut pairs = Vec::new();
         for &from in cfg.order() {
