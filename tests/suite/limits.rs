@@ -75,7 +75,7 @@ fn what_the_reader_cannot_number_is_refused_by_its_limit() {
 
 #[test]
 fn aggregates_are_refused_by_their_number_and_their_depth() {
-    let types = |count| {
+    let types = |count: usize| {
         let outer = joined(count - 1, "\n", |n| format!("type agg{} = {{agg{n}}}", n + 1));
         format!("isleta-ir 1\ntype agg0 = {{i32}}\n{outer}\n")
     };
