@@ -16,6 +16,9 @@ const MAX_LISTED_TYPES: usize = 1 << 16;
 /// It does so too with the sets of flags in a function. Those without an alias region are too few to take the rest.
 const MAX_REGIONAL_FLAGS: usize = 50_000;
 
+/// Each opcode that takes flags has one of these in its name.
+const FLAGGED_STEMS: [&str; 4] = ["load", "store", "atomic", "bitcast"];
+
 /// Sees the code of a file, line by line.
 #[derive(Default)]
 pub(crate) struct Screen<'a> {
@@ -29,7 +32,7 @@ pub(crate) struct Screen<'a> {
     aliases: FxHashMap<u64, (u64, u32)>,
     /// The types so far in this signature, or in this block's header.
     listed_types: usize,
-    /// The words since the last value, among which are the flags of an access.
+    /// The words since the last value or opcode of an access, among which are that access's flags.
     flags: Vec<&'a str>,
     /// Each such list of this function that has a region.
     regional_flags: FxHashSet<Vec<&'a str>>,
@@ -113,6 +116,9 @@ impl<'a> Screen<'a> {
     }
 
     fn count_flags(&mut self, word: &'a str, line: u32) -> Result<(), Error> {
+        if FLAGGED_STEMS.iter().any(|stem| word.contains(stem)) {
+            self.flags.clear();
+        }
         if ["v", "gv"].iter().all(|prefix| number_after(prefix, word).is_none()) {
             self.flags.push(word);
             return Ok(());
