@@ -67,3 +67,10 @@ block0(v0: i8, v1: f128, v2: f128, v3: i32x4, v4: f16):
     assert_eq!(Compiler::new().ir_after(&Source::new("a.ir", &written), "simplify").unwrap(), text);
     assert_eq!(Compiler::new().compile(&Source::new("a.ir", written)).unwrap_err().kind(), ErrorKind::Unsupported);
 }
+
+#[test]
+fn a_function_that_becomes_a_loop_keeps_its_bounds() {
+    let text = "isleta-ir 1\nvisible %f() {\nbounds max_registers=32\nentry:\nreturn_call %f\nunreachable\n}";
+    let imported = Compiler::new().ir_after(&Source::new("f.ir", text), "import").unwrap();
+    assert!(imported.contains("bounds max_registers=32"), "{imported}");
+}

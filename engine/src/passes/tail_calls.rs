@@ -104,7 +104,10 @@ impl TailCalls<'_> {
             name.push('_');
         }
         let params = params.iter().copied().map(Param::plain).collect();
-        Function::new(name, Linkage::Internal, params, model.results.clone(), model.line)
+        Function {
+            bounds: model.bounds,
+            ..Function::new(name, Linkage::Internal, params, model.results.clone(), model.line)
+        }
     }
 
     fn calls<'f>(&self, function: &'f Function) -> impl Iterator<Item = &'f Inst> {
@@ -171,8 +174,11 @@ impl TailCalls<'_> {
     fn make_loop(&mut self, module: &mut Module, members: &[usize]) -> Result<(), Error> {
         let mut bodies = Vec::new();
         for &member in members {
-            let Function { name, linkage, params, results, line, .. } = &module.functions[member];
-            let declaration = Function::new(name.clone(), *linkage, params.clone(), results.clone(), *line);
+            let Function { name, linkage, params, results, bounds, line, .. } = &module.functions[member];
+            let declaration = Function {
+                bounds: *bounds,
+                ..Function::new(name.clone(), *linkage, params.clone(), results.clone(), *line)
+            };
             bodies.push(std::mem::replace(&mut module.functions[member], declaration));
         }
         let carried = Carried::new(&bodies);
