@@ -32,6 +32,8 @@ pub(crate) struct Screen<'a> {
     aliases: FxHashMap<u64, (u64, u32)>,
     /// The types so far in this signature, or in this block's header.
     listed_types: usize,
+    /// Until a region is named, flags need no counting.
+    has_regions: bool,
     /// The words since the last value or opcode of an access, among which are that access's flags.
     flags: Vec<&'a str>,
     /// Each such list of this function that has a region.
@@ -63,7 +65,10 @@ impl<'a> Screen<'a> {
                 let (before, rest) = (code[..start].trim_end(), &code[end..]);
                 self.word(word, before.ends_with("->").then_some(previous), rest, line)?;
                 self.count_types(word, before, line)?;
-                self.count_flags(word, line)?;
+                self.has_regions |= word.starts_with("region");
+                if self.has_regions {
+                    self.count_flags(word, line)?;
+                }
                 previous = word;
             }
             if byte == b'=' {

@@ -22,7 +22,7 @@ impl Function {
         Inst { result, args, ..inst.clone() }
     }
 
-    /// Appends the blocks of another function, whose values have these types and whose slots start here at `first_slot`.
+    /// Appends the blocks of another function, whose values have these types and whose slots start at `first_slot`.
     pub(crate) fn append_body(&mut self, blocks: Vec<Block>, types: &[Type], first_slot: usize, rules: &RuleSet) {
         let (first_block, first_value) = (self.blocks.len(), self.types.len() as u32);
         self.types.extend(types);

@@ -1,4 +1,4 @@
-//! Copy propagation through the parameters of blocks: dead ones go, and one that always gets the same value becomes that value.
+//! Drops the parameters of blocks that are dead. One that always gets the same value becomes that value.
 
 use isleta_dsl::RuleSet;
 

@@ -46,7 +46,7 @@ impl Place {
 }
 
 impl Lifetimes {
-    /// Follows the values for which `is_wanted` holds. An instruction reads its operands by the moment that `reads_by` gives for
+    /// Follows each value that `is_wanted`. An instruction reads its operands by the moment that `reads_by` gives for
     /// the usual one. `None` if far more values live across blocks than any machine has registers for.
     pub(crate) fn new(
         function: &Function,
