@@ -5,16 +5,18 @@
 
 mod bounds;
 mod check;
+mod edit;
 mod parse;
 mod print;
 mod strings;
 mod variables;
 
-use isleta_dsl::{Aggregates, Entity, ImmediateKind, OpId, RuleSet, Space, Type};
+use isleta_dsl::{Aggregates, Entity, ImmediateKind, Op, OpId, RuleSet, Space, Type, TypeArgs};
 use smallvec::SmallVec;
 
 pub use bounds::LaunchBounds;
 pub use check::check;
+pub(crate) use edit::Substitution;
 pub use parse::{is_ir_text, parse};
 pub use print::{immediate_text, print, print_with_lines};
 pub use strings::without_comment;
@@ -26,7 +28,10 @@ use crate::error::{Error, ErrorKind};
 pub const MAX_ALIGN: u32 = 1 << 16;
 
 /// The most values that a function may have. Passes stop far short of running out of numbers for them.
-pub const MAX_VALUES: usize = 1 << 26;
+pub(crate) const MAX_VALUES: usize = 1 << 26;
+/// The most aggregate types of a module, as many as a [`Type`] can name.
+pub(crate) const MAX_AGGREGATES: usize = 1 << 16;
+
 /// The most numbers and pointers that an aggregate may hold if it is a value, and not just a layout.
 pub const MAX_AGGREGATE_PARTS: u64 = 1024;
 
@@ -225,6 +230,11 @@ impl Inst {
         Self { result, op, immediates: immediates.into(), args: args.into(), line, origin: None }
     }
 
+    /// The address that it reads or writes, if it is an access.
+    pub(crate) fn address(&self, rules: &RuleSet) -> Option<Value> {
+        rules.op(self.op).conduct.access.as_ref().map(|access| self.args[access.address])
+    }
+
     /// Its immediates that name this kind of thing.
     pub fn entities(&self, entity: Entity, rules: &RuleSet) -> impl Iterator<Item = u64> {
         self.immediates
@@ -275,7 +285,7 @@ impl Function {
     }
 
     /// Its parameters without `...`.
-    pub fn fixed_params(&self) -> &[Param] {
+    pub(crate) fn fixed_params(&self) -> &[Param] {
         self.params.split_last().filter(|(last, _)| last.is_rest).map_or(&self.params, |(_, fixed)| fixed)
     }
 
@@ -286,7 +296,7 @@ impl Function {
     }
 
     /// Fails once it has more than [`MAX_VALUES`].
-    pub fn check_size(&self) -> Result<(), Error> {
+    pub(crate) fn check_size(&self) -> Result<(), Error> {
         self.check_growth(0)
     }
 
@@ -313,7 +323,7 @@ impl Function {
     }
 
     /// By value: the block that defines it.
-    pub fn homes(&self) -> Vec<Option<BlockId>> {
+    pub(crate) fn homes(&self) -> Vec<Option<BlockId>> {
         let mut homes = vec![None; self.types.len()];
         for (id, block) in self.blocks.iter().enumerate() {
             block.definitions().for_each(|value| homes[value.index()] = Some(id));
@@ -322,10 +332,14 @@ impl Function {
     }
 
     /// What the rules say that an instruction costs.
-    pub fn cost(&self, inst: &Inst, rules: &RuleSet) -> u64 {
+    pub(crate) fn cost(&self, inst: &Inst, rules: &RuleSet) -> u64 {
         let op = rules.op(inst.op);
-        let types = op.instantiate(self.ty(inst.result), inst.args.iter().map(|&arg| self.ty(arg)));
-        types.map_or(1, |types| op.cost(&types).into())
+        self.type_args(inst, op).map_or(1, |types| op.cost(&types).into())
+    }
+
+    /// The types at which an instruction uses its operation, unless it is ill-typed.
+    pub(crate) fn type_args(&self, inst: &Inst, op: &Op) -> Option<TypeArgs> {
+        op.instantiate(self.ty(inst.result), inst.args.iter().map(|&arg| self.ty(arg)))
     }
 
     /// All its instructions.
@@ -346,7 +360,7 @@ impl Block {
     }
 
     /// Visits each use of a value.
-    pub fn for_each_use_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
+    pub(crate) fn for_each_use_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
         self.insts.iter_mut().flat_map(|inst| &mut inst.args).for_each(&mut visit);
         self.exit.for_each_use_mut(visit);
     }
@@ -364,18 +378,18 @@ impl Exit {
     }
 
     /// The value that chooses among its edges.
-    pub fn selector(&self) -> Option<Value> {
+    pub(crate) fn selector(&self) -> Option<Value> {
         if let Self::Branch(value, _) | Self::Switch(value, _) = self { Some(*value) } else { None }
     }
 
     /// The index of the edge that it takes if its selector has these bits.
-    pub fn edge_for(&self, bits: u64) -> Option<usize> {
+    pub(crate) fn edge_for(&self, bits: u64) -> Option<usize> {
         let index = if matches!(self, Self::Branch(..)) { usize::from(bits == 0) } else { bits as usize };
         (index < self.edges().len()).then_some(index)
     }
 
     /// Its edges, to change.
-    pub fn edges_mut(&mut self) -> &mut [Edge] {
+    pub(crate) fn edges_mut(&mut self) -> &mut [Edge] {
         match self {
             Self::Jump(edge) => std::slice::from_mut(edge),
             Self::Branch(_, edges) => edges,
@@ -395,7 +409,7 @@ impl Exit {
     }
 
     /// Visits each use of a value.
-    pub fn for_each_use_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
+    pub(crate) fn for_each_use_mut(&mut self, mut visit: impl FnMut(&mut Value)) {
         match self {
             Self::Branch(value, _) | Self::Switch(value, _) => visit(value),
             Self::Return(values) => values.iter_mut().for_each(&mut visit),
@@ -403,6 +417,10 @@ impl Exit {
         }
         self.edges_mut().iter_mut().flat_map(|edge| &mut edge.args).for_each(visit);
     }
+}
+
+pub(crate) fn types_of(params: &[Param]) -> Vec<Type> {
+    params.iter().map(|param| param.ty).collect()
 }
 
 /// The operation of that name, which some pass cannot do without.

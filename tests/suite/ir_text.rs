@@ -80,3 +80,10 @@ fn text_that_is_past_a_stage_does_not_go_back() {
     assert!(fusing.compile(&lowered).unwrap().warnings()[0].message.contains("no phase left"));
     assert_eq!(fusing.compile(&clif(text)).unwrap().warnings(), []);
 }
+
+#[test]
+fn a_function_that_becomes_a_loop_keeps_its_bounds() {
+    let text = "isleta-ir 1\nvisible %f() {\nbounds max_registers=32\nentry:\nreturn_call %f\nunreachable\n}";
+    let imported = Compiler::new().ir_after(&Source::new("f.ir", text), "import").unwrap();
+    assert!(imported.contains("bounds max_registers=32"), "{imported}");
+}

@@ -5,7 +5,7 @@ use std::fs;
 use isleta::Compiler;
 
 use crate::shell::{fails, folder, isleta, succeeds};
-use crate::support::{clif, ptx};
+use crate::support::{assert_passes, clif, ptx};
 
 #[test]
 fn no_parser_follows_a_hundred_thousand_parentheses() {
@@ -91,6 +91,58 @@ fn an_option_raises_the_limit_on_recursion() {
     }
 }
 
+/// So many pieces of text, with something between them.
+fn joined(count: usize, between: &str, piece: impl Fn(usize) -> String) -> String {
+    (0..count).map(piece).collect::<Vec<_>>().join(between)
+}
+
+#[test]
+fn what_the_reader_cannot_number_is_refused_by_its_limit() {
+    let function = |body: &str| format!("function %f(i64) {{\n{body}\nreturn\n}}");
+    let params = |count| joined(count, ", ", |n| format!("v{}: i8", n + 1));
+    let block = |count| function(&format!("block0(v0: i64):\nreturn\nblock1({}):", params(count)));
+    let regions = joined(70_000, "\n", |n| format!("region{n} = {n} \"r\""));
+    let stores = joined(70_000, "\n", |n| format!("store.i64 region{n} v0, v0"));
+    let alike = joined(60_000, "\n", |n| format!("store.i64 region0 v0, v0+{n}"));
+    let folder = folder(&[
+        ("alike.clif", &function(&format!("region0 = 0 \"r\"\nblock0(v0: i64):\n{alike}"))),
+        ("most.clif", &block(65_536)),
+        ("params.clif", &block(65_537)),
+        ("results.clif", &function(&format!("fn0 = %g() -> {}\nblock0(v0: i64):", ["i8"; 65_537].join(", ")))),
+        ("regions.clif", &function(&format!("{regions}\nblock0(v0: i64):\n{stores}"))),
+        ("last.clif", &function("block99999(v0: i64):")),
+        ("blocks.clif", &function("block100000(v0: i64):")),
+        ("slot.clif", &function("ss0 = explicit_slot 5000000000\nblock0(v0: i64):")),
+    ]);
+    succeeds(&folder, "compile most.clif");
+    fails(&folder, "compile params.clif", 1, "past the limit of 65536 values");
+    fails(&folder, "compile results.clif", 1, "past the limit of 65536 values");
+    fails(&folder, "compile regions.clif", 1, "past the limit of 50000 kinds of access");
+    succeeds(&folder, "compile alike.clif --emit ir --after import");
+    succeeds(&folder, "compile last.clif");
+    fails(&folder, "compile blocks.clif", 1, "past the limit of 99999");
+    fails(&folder, "compile slot.clif", 1, "past the limit of 2 GiB");
+}
+
+#[test]
+fn aggregates_are_refused_by_their_number_and_their_depth() {
+    let types = |count: usize| {
+        let outer = joined(count - 1, "\n", |n| format!("type agg{} = {{agg{n}}}", n + 1));
+        format!("isleta-ir 1\ntype agg0 = {{i32}}\n{outer}\n")
+    };
+    let copy = "visible %f(ptr.generic) {\nentry(p: ptr.generic):\nx: agg99 = load_from p\nstore_to p, x\nreturn\n}";
+    let folder = folder(&[
+        ("most.ir", &(types(65_536) + "external %f() -> i32")),
+        ("many.ir", &types(65_537)),
+        ("results.ir", &(types(65_536) + "external %f() -> i32, i32")),
+        ("deep.ir", &(types(100) + copy)),
+    ]);
+    succeeds(&folder, "compile most.ir");
+    fails(&folder, "compile many.ir", 1, "past the limit of 65536 aggregate types");
+    fails(&folder, "compile results.ir", 1, "past the limit of 65536");
+    fails(&folder, "compile deep.ir", 1, "the limit of 64 nested rewrites");
+}
+
 #[test]
 fn each_limit_of_the_simulator_names_the_option_that_raises_it() {
     let text = "; gpu: kernel %k(i32)
@@ -163,4 +215,31 @@ fn a_rule_that_loops_in_an_optional_phase_is_named_in_a_warning() {
         let is_named = ran.err.starts_with("warning: again (a.isle:1) used up the budget of");
         assert!(is_named && ran.err.contains("a.clif:3") && ran.err.contains(help), "{}", ran.err);
     }
+}
+
+/// What enters at one end takes more trips to reach the other than the analyses follow.
+#[test]
+fn a_long_row_of_loop_parameters_keeps_its_meaning() {
+    let (params, shifted) =
+        (joined(300, ", ", |n| format!("v{}: i64", n + 10)), joined(299, ", ", |n| format!("v{}", n + 11)));
+    let text = format!(
+        "function %f(i32) -> i32, i32 {{\nss0 = explicit_slot 4\nss1 = explicit_slot 4\nblock0(v0: i32):
+        v1 = stack_addr.i64 ss0\nv2 = stack_addr.i64 ss1\nv3 = iconst.i32 -1\nstore v3, v1\nstore v3, v2
+        jump block1(v0, {})\nblock1(v4: i32, {params}):\nstore v4, v10\nv5 = iadd v4, v3
+        brif v5, block1(v5, {shifted}, v2), block2\nblock2:\nv6 = load.i32 v1\nv7 = load.i32 v2\nreturn v6, v7\n}}
+        ; run: %f(300) == [1, -1]\n; run: %f(302) == [3, 1]",
+        ["v1"; 300].join(", ")
+    );
+    assert_passes(&Compiler::new(), &clif(&text));
+}
+
+#[test]
+fn a_slot_keeps_what_a_long_chain_of_sums_reaches() {
+    let sums = joined(100, "\n", |n| format!("v{} = iadd v{}, v2", n + 11, n + 10));
+    let text = format!(
+        "function %f(i64) -> i8 {{\nss0 = explicit_slot 101\nblock0(v0: i64):\nv1 = iconst.i64 1\nv2 = band v0, v1
+        v10 = stack_addr.i64 ss0\nv3 = iconst.i8 7\nstore v3, v10+100\n{sums}\nistore8 v0, v110
+        v4 = load.i8 v10+100\nreturn v4\n}}\n; run: %f(2) == 7\n; run: %f(3) == 3"
+    );
+    assert_passes(&Compiler::new(), &clif(&text));
 }

@@ -9,7 +9,7 @@ use isleta_dsl::{Entity, ImmediateKind, RuleSet, Space, Type, TypeKind, mask, si
 use rustc_hash::FxHashSet;
 
 use super::{
-    Block, BlockId, Exit, Function, Inst, Layout, Linkage, MAX_AGGREGATE_PARTS, MAX_ALIGN, Module, Param, Value,
+    Block, BlockId, Exit, Function, Inst, Layout, Linkage, MAX_AGGREGATE_PARTS, MAX_ALIGN, Module, Value, types_of,
 };
 use crate::cfg::Cfg;
 use crate::error::Error;
@@ -41,7 +41,7 @@ pub fn check(module: &Module, rules: &RuleSet) -> Checked {
     module.functions.iter().try_for_each(|function| Checker { module, rules, function }.check())
 }
 
-fn check_align(align: u64, line: u32) -> Checked {
+pub(super) fn check_align(align: u64, line: u32) -> Checked {
     let is_valid = align.is_power_of_two() && align <= MAX_ALIGN.into();
     require(is_valid, line, || format!("an alignment is a power of two up to {MAX_ALIGN}, not {align}"))
 }
@@ -52,10 +52,6 @@ fn check_size(size: u64, line: u32) -> Checked {
 
 fn check_layout(layout: Layout, line: u32) -> Checked {
     check_align(layout.align.into(), line).and(check_size(layout.size.into(), line))
-}
-
-fn types_of(params: &[Param]) -> Vec<Type> {
-    params.iter().map(|param| param.ty).collect()
 }
 
 struct Checker<'a> {

@@ -9,12 +9,12 @@ use rustc_hash::FxHashMap;
 
 use super::copies::Copies;
 use super::emit::Emitter;
-use super::induction::{Induction, SimpleLoop, Values};
+use super::induction::{Induction, SimpleLoop};
+use super::lookup::Lookup;
 use super::ranges::Comparison;
-use crate::cfg::Cfg;
 use crate::error::Error;
-use crate::ir::{self, Block, BlockId, Edge, Exit, Function, Inst, Value, required_op, variant};
-use crate::rewrite::{Context, ask, upper_bound};
+use crate::ir::{self, Block, BlockId, Edge, Exit, Function, Inst, Substitution, Value, required_op, variant};
+use crate::rewrite::{Context, ask};
 
 /// The sizes that the policy is asked about, in this order.
 const BATCH_SIZES: [u64; 4] = [16, 8, 4, 2];
@@ -59,43 +59,14 @@ struct Plan {
 
 /// Works on a tidy function whose pure instructions have been placed, and leaves it tidy. Gives whether it found a loop.
 pub fn batch_loops(function: &mut Function, context: &mut Context<'_>) -> Result<bool, Error> {
-    let (cfg, rules) = (Cfg::new(function), context.rules);
-    let (definitions, homes) = (function.definitions(), function.homes());
-    let values = Values { function, cfg: &cfg, definitions: &definitions, homes: &homes };
+    let (lookup, rules) = (Lookup::new(function, context.rules), context.rules);
     let mut plans = Vec::new();
-    for simple in values.simple_loops(rules) {
-        let blocks = || simple.blocks.iter().map(|&block| &function.blocks[block]);
-        let insts = || blocks().flat_map(|block| &block.insts);
-        let goes_forward = |&from: &usize| {
-            function.blocks[from]
-                .exit
-                .edges()
-                .iter()
-                .all(|edge| from == simple.latch || cfg.comes_before(from, edge.to))
-        };
-        // Threads that must meet could wait in different copies.
-        let stays = |inst: &Inst| rules.op(inst.op).is_convergent || Some(inst.op) == rules.find_op("no_unroll");
-        let is_innermost =
-            simple.blocks.iter().all(goes_forward) && cfg.headers(simple.latch).next() == Some(simple.blocks[0]);
-        if !is_innermost || insts().any(stays) {
-            continue;
+    for simple in lookup.simple_loops().into_iter().filter(|simple| can_be_copied(simple, &lookup)) {
+        if let Some(plan) = plan(simple, &lookup)
+            && let Some(size) = choose_size(&plan, &lookup, context)?
+        {
+            plans.push(Plan { size, ..plan });
         }
-        let (cost, line) =
-            (insts().map(|inst| function.cost(inst, rules)).sum(), function.blocks[simple.latch].exit_line);
-        let branches = blocks().map(|block| block.exit.edges().len() as u64 - 1).sum::<u64>().saturating_sub(1);
-        let exits =
-            blocks().flat_map(|block| block.exit.edges()).filter(|edge| !cfg.is_in_loop(edge.to, simple.blocks[0]));
-        let side_exits = (exits.count() as u64).saturating_sub(1);
-        let Some(mut plan) = plan(simple, &values, rules) else { continue };
-        let has_constant_step = plan.strides.contains_key(&plan.counter.param).into();
-        for size in BATCH_SIZES {
-            if plan.size == 0
-                && ask(context, "should_batch", &[size, cost, branches, side_exits, has_constant_step], line)?
-            {
-                plan.size = size;
-            }
-        }
-        plans.extend((plan.size > 0).then_some(plan));
     }
     if plans.is_empty() {
         return Ok(false);
@@ -109,28 +80,59 @@ pub fn batch_loops(function: &mut Function, context: &mut Context<'_>) -> Result
     function.check_size().map(|()| true)
 }
 
-fn plan(simple: SimpleLoop, values: &Values<'_>, rules: &RuleSet) -> Option<Plan> {
-    let (Values { function, definitions, cfg, .. }, header) = (*values, simple.blocks[0]);
+/// Whether the loop holds no other cycle, and nothing that must stay single.
+fn can_be_copied(&SimpleLoop { ref blocks, latch, .. }: &SimpleLoop, lookup: &Lookup<'_>) -> bool {
+    let Lookup { function, rules, cfg, .. } = lookup;
+    // Threads that must meet could wait in different copies.
+    let stays = |inst: &Inst| rules.op(inst.op).is_convergent || lookup.name(inst) == "no_unroll";
+    let is_plain = |&id: &BlockId| {
+        let Block { insts, exit, .. } = &function.blocks[id];
+        (id == latch || exit.edges().iter().all(|edge| cfg.comes_before(id, edge.to))) && !insts.iter().any(stays)
+    };
+    cfg.headers(latch).next() == Some(blocks[0]) && blocks.iter().all(is_plain)
+}
+
+/// The largest batch that the policy allows.
+fn choose_size(plan: &Plan, lookup: &Lookup<'_>, context: &mut Context<'_>) -> Result<Option<u64>, Error> {
+    let (Lookup { function, rules, cfg, .. }, simple) = (lookup, &plan.simple);
+    let blocks = || simple.blocks.iter().map(|&block| &function.blocks[block]);
+    let cost = blocks().flat_map(|block| &block.insts).map(|inst| function.cost(inst, rules)).sum();
+    let branches = blocks().map(|block| block.exit.edges().len() as u64 - 1).sum::<u64>().saturating_sub(1);
+    let exits = blocks().flat_map(|block| block.exit.edges()).filter(|edge| !cfg.is_in_loop(edge.to, simple.blocks[0]));
+    let side_exits = (exits.count() as u64).saturating_sub(1);
+    let has_constant_step = plan.strides.contains_key(&plan.counter.param).into();
+    let line = function.blocks[simple.latch].exit_line;
+    for size in BATCH_SIZES {
+        if ask(context, "should_batch", &[size, cost, branches, side_exits, has_constant_step], line)? {
+            return Ok(Some(size));
+        }
+    }
+    Ok(None)
+}
+
+/// All but the size of a batch, if the loop is counted.
+fn plan(simple: SimpleLoop, lookup: &Lookup<'_>) -> Option<Plan> {
+    let (&Lookup { function, rules, ref cfg, .. }, header) = (lookup, simple.blocks[0]);
     let Exit::Branch(condition, edges) = &function.blocks[simple.latch].exit else { return None };
-    let test = values.made_by(values.made_by(*condition, "nonzero", rules)?.args[0], "icmp", rules)?;
+    let test = lookup.made_by(lookup.made_by(*condition, "nonzero")?.args[0], "icmp")?;
     let counter = *simple.inductions.iter().find(|induction| test.args.contains(&induction.next))?;
     let test = Comparison::of(test, rules)?.being(simple.back_edge == 0);
     let Comparison { right: bound, is_signed, allows: [less, equal, greater], .. } =
         if test.left == counter.next { test } else { test.mirrored() };
-    let stride = |it: &Induction| Some((it.param, values.number(it.step, rules)?));
+    let stride = |it: &Induction| Some((it.param, lookup.number(it.step)?));
     let strides: FxHashMap<_, _> = simple.inductions.iter().filter_map(stride).collect();
-    let largest = |value| upper_bound(function, definitions, rules, value) & mask(function.ty(bound).bits()) as u64;
+    let largest = |value| lookup.upper_bound(value) & mask(function.ty(bound).bits()) as u64;
     let stride = strides.get(&counter.param).copied();
     // This also serves a loop that goes on while the two differ, as they do until the counter reaches its bound.
     let order = Order { is_signed, rises: stride.is_none_or(|stride| stride > 0), is_strict: !equal };
     let is_counted = if order.rises { less } else { greater }
         && stride.is_none_or(|stride| stride.unsigned_abs() <= MAX_STRIDE)
-        && !values.varies(bound, header)
+        && !lookup.varies(bound, header)
         && !cfg.is_in_loop(edges[1 - simple.back_edge].to, header);
     let index = |inst: &Inst| {
-        let (name, mut recipe) = (rules.op(inst.op).name.as_str(), Vec::new());
+        let (name, mut recipe) = (lookup.name(inst), Vec::new());
         let extends = matches!(name, "sextend" | "uextend") && function.ty(inst.result) == Type::I64;
-        let stride = extends.then(|| stride_of(inst.args[0], (values, rules, header), &strides, &mut recipe))??;
+        let stride = extends.then(|| stride_of(inst.args[0], lookup, header, &strides, &mut recipe))??;
         (stride != 0).then(|| Index { extension: inst.clone(), is_signed: name == "sextend", stride, recipe })
     };
     let insts = simple.blocks.iter().flat_map(|&block| &function.blocks[block].insts);
@@ -151,17 +153,20 @@ fn plan(simple: SimpleLoop, values: &Values<'_>, rules: &RuleSet) -> Option<Plan
 /// By how much a value moves in each trip, if that is a small constant.
 fn stride_of(
     value: Value,
-    place @ (values, rules, header): (&Values<'_>, &RuleSet, BlockId),
+    lookup: &Lookup<'_>,
+    header: BlockId,
     strides: &FxHashMap<Value, i64>,
     recipe: &mut Vec<Inst>,
 ) -> Option<i64> {
-    let stride = match values.definitions[value.index()] {
-        _ if !values.varies(value, header) => 0,
+    let stride = match lookup.definitions[value.index()] {
+        _ if !lookup.varies(value, header) => 0,
         None => *strides.get(&value)?,
         Some(inst) if inst.args.len() == 2 && recipe.len() < MAX_RECIPE => {
             recipe.insert(0, inst.clone());
-            let mut operand = |index: usize| stride_of(inst.args[index], place, strides, recipe);
-            match (rules.op(inst.op).name.as_str(), values.number(inst.args[1], rules)) {
+            let mut operand = |index: usize| stride_of(inst.args[index], lookup, header, strides, recipe);
+            // The recipe is followed ahead of the loop's body, where a constant of that body is out of reach.
+            let constant = lookup.number(inst.args[1]).filter(|_| !lookup.varies(inst.args[1], header));
+            match (lookup.name(inst), constant) {
                 ("iadd", _) => operand(0)? + operand(1)?,
                 ("isub", _) => operand(0)? - operand(1)?,
                 ("imul", Some(factor)) => operand(0)? * factor,
@@ -223,10 +228,10 @@ impl Plan {
         function: &mut Function,
         rules: &RuleSet,
         line: u32,
-    ) -> Result<(FxHashMap<Value, Value>, Vec<Value>), Error> {
+    ) -> Result<(Substitution, Vec<Value>), Error> {
         let (header, top) = (self.simple.blocks[0], function.blocks.len());
         let originals = function.blocks[header].params.clone();
-        let args: ir::Values = originals.iter().map(|&param| function.new_value(function.ty(param))).collect();
+        let args: ir::Values = originals.iter().map(|&param| function.new_like(param)).collect();
         let firsts: FxHashMap<_, _> = originals.into_iter().zip(args.iter().copied()).collect();
         function.blocks.push(Block { params: args.clone(), exit_line: line, ..Block::default() });
         let (mut wides, mut fits) = (Vec::new(), None);
@@ -234,9 +239,7 @@ impl Plan {
             for Index { extension, is_signed, stride, recipe } in &self.indices {
                 let mut made = firsts.clone();
                 for inst in recipe.iter().chain([extension]) {
-                    let args = inst.args.iter().map(|arg| *made.get(arg).unwrap_or(arg)).collect();
-                    let result = emitter.function.new_value(emitter.function.ty(inst.result));
-                    made.insert(inst.result, emitter.insts.push_mut(Inst { result, args, ..inst.clone() }).result);
+                    emitter.insts.push(emitter.function.copy_inst(inst, &mut made));
                 }
                 wides.push(made[&extension.result]);
                 let order = Order { is_signed: *is_signed, rises: *stride > 0, is_strict: false };
@@ -319,12 +322,7 @@ impl Plan {
 
     /// What takes the place of the sums that step the loop, in each trip after the first, so that none waits for
     /// another. Only a step that is no constant and no counter's is added trip by trip, which needs one register.
-    fn later_sums(
-        &self,
-        emitter: &mut Emitter<'_>,
-        trip: u64,
-        firsts: &FxHashMap<Value, Value>,
-    ) -> Result<Sums, Error> {
+    fn later_sums(&self, emitter: &mut Emitter<'_>, trip: u64, firsts: &Substitution) -> Result<Sums, Error> {
         let is_direct = |it: &&Induction| it.param == self.counter.param || self.strides.contains_key(&it.param);
         let inductions = self.simple.inductions.iter().filter(is_direct).filter(|_| trip > 0);
         inductions.map(|&it| Ok((it.next, [firsts[&it.param], self.steps(emitter, it, trip + 1)?]))).collect()

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::ssa::{Renaming, Variable, Variables};
 use crate::cfg::Cfg;
 use crate::error::Error;
-use crate::ir::{Block, BlockId, Data, Edge, Exit, Function, Inst, required_op};
+use crate::ir::{BlockId, Data, Exit, Function, Inst, required_op};
 use crate::memory::{Footprint, Location, Provenance};
 
 /// In a loop with more accesses than this, none moves, since each is compared with each.
@@ -22,11 +22,21 @@ struct Access<'a> {
     location: Location,
     writes: bool,
     /// It is a plain load or store whose address is computed before the loop.
-    is_invariant: bool,
+    has_fixed_address: bool,
     /// Every trip reaches it, or ends the launch.
     is_certain: bool,
     /// Nothing that comes before it in a trip could keep it from faulting.
     may_come_first: bool,
+}
+
+/// What one trip through a loop may do.
+struct Trip<'a> {
+    /// In order.
+    accesses: Vec<Access<'a>>,
+    /// What else it may change.
+    footprint: Footprint,
+    /// Something in it can end the launch.
+    can_end: bool,
 }
 
 /// A location that will live in a variable.
@@ -47,7 +57,7 @@ enum Fate {
 /// Works on a tidy function whose pure instructions have been placed. An access leaves one loop at a time.
 /// Gives whether any has.
 pub fn hoist_accesses(function: &mut Function, rules: &RuleSet, data: &[Data]) -> Result<bool, Error> {
-    if function.blocks.len() < 2 || !function.insts().any(|inst| rules.op(inst.op).conduct.access.is_some()) {
+    if function.blocks.len() < 2 || !function.insts().any(|inst| inst.address(rules).is_some()) {
         return Ok(false);
     }
     let cfg = Cfg::new(function);
@@ -56,12 +66,7 @@ pub fn hoist_accesses(function: &mut Function, rules: &RuleSet, data: &[Data]) -
         return Ok(false);
     }
     let provenance = Provenance::new(function, &cfg, rules, data);
-    let mut homes = vec![0; function.types.len()];
-    function
-        .blocks
-        .iter()
-        .enumerate()
-        .for_each(|(id, block)| block.definitions().for_each(|value| homes[value.index()] = id));
+    let homes = function.homes();
     let (mut fates, mut residents) = (vec![None; function.types.len()], Vec::new());
     let mut is_taken = vec![false; function.blocks.len()];
     for blocks in &loops {
@@ -69,7 +74,7 @@ pub fn hoist_accesses(function: &mut Function, rules: &RuleSet, data: &[Data]) -
             matches!(&function.blocks[cfg.dominator(blocks[0])].exit, Exit::Jump(edge) if edge.to == blocks[0]);
         let survey = Survey { function, cfg: &cfg, rules, provenance: &provenance, homes: &homes, blocks };
         if has_preheader && !is_taken[blocks[0]] && survey.plan(&mut fates, &mut residents) {
-            cfg.headers(blocks[0]).for_each(|header| is_taken[header] = true);
+            cfg.inner_headers(blocks[0]).for_each(|header| is_taken[header] = true);
         }
     }
     if !is_taken.contains(&true) {
@@ -86,7 +91,7 @@ struct Survey<'a> {
     rules: &'a RuleSet,
     provenance: &'a Provenance,
     /// By value: the block that defines it.
-    homes: &'a [BlockId],
+    homes: &'a [Option<BlockId>],
     blocks: &'a [BlockId],
 }
 
@@ -104,8 +109,7 @@ impl<'a> Survey<'a> {
         blocks
     }
 
-    /// The accesses in order, what else the loop may change, and whether anything in it can end the launch.
-    fn accesses(&self) -> (Vec<Access<'a>>, Footprint, bool) {
+    fn trip(&self) -> Trip<'a> {
         let header = self.blocks[0];
         let ends_trip = |&block: &BlockId| {
             self.function.blocks[block]
@@ -134,30 +138,31 @@ impl<'a> Survey<'a> {
                 else {
                     continue;
                 };
-                let is_outside = !self.cfg.is_in_loop(self.homes[inst.args[access.address].index()], header);
+                let home = self.homes[inst.args[access.address].index()];
+                let is_outside = home.is_some_and(|home| !self.cfg.is_in_loop(home, header));
                 accesses.push(Access {
                     inst,
                     block,
                     location,
                     writes: access.writes,
-                    is_invariant: is_outside && plain_ops.contains(&Some(inst.op)),
+                    has_fixed_address: is_outside && plain_ops.contains(&Some(inst.op)),
                     is_certain: self.cfg.dominates(block, ends),
                     may_come_first: !may_have_ended && (location.promises.is_valid || !has_written),
                 });
                 (has_written, can_fault) = (has_written || access.writes, can_fault || !location.promises.is_valid);
             }
         }
-        (accesses, footprint, may_have_ended || can_fault)
+        Trip { accesses, footprint, can_end: may_have_ended || can_fault }
     }
 
     /// Gives whether anything moves.
     fn plan(&self, fates: &mut [Option<Fate>], residents: &mut Vec<Resident>) -> bool {
-        let (header, (accesses, footprint, can_end)) = (self.blocks[0], self.accesses());
+        let (header, Trip { accesses, footprint, can_end }) = (self.blocks[0], self.trip());
         let type_of = |access: &Access<'_>| {
             self.function.ty(if access.writes { access.inst.args[1] } else { access.inst.result })
         };
         let mut has_moved = false;
-        for first in accesses.iter().filter(|access| access.is_invariant && accesses.len() <= MAX_ACCESSES) {
+        for first in accesses.iter().filter(|access| access.has_fixed_address && accesses.len() <= MAX_ACCESSES) {
             if !(first.is_certain && first.location.survives(footprint)) || fates[first.inst.result.index()].is_some() {
                 continue;
             }
@@ -170,7 +175,7 @@ impl<'a> Survey<'a> {
             }
             let group: Vec<_> = accesses.iter().filter(|other| first.location.may_overlap(&other.location)).collect();
             let is_alike = |other: &&Access<'_>| {
-                other.is_invariant
+                other.has_fixed_address
                     && first.location.distance(&other.location) == Some(0)
                     && (type_of(other), other.location.promises.is_big)
                         == (type_of(first), first.location.promises.is_big)
@@ -203,16 +208,18 @@ fn carry_out(
     fates: &[Option<Fate>],
     residents: &[Resident],
 ) -> Result<(), Error> {
-    // Each edge that leaves a loop with residents gets a block for their stores.
+    // Each edge that leaves a loop with residents gets a block for their stores. No such loop holds another.
+    let mut by_header = FxHashMap::<_, Vec<_>>::default();
+    (0..).zip(residents).for_each(|entry| by_header.entry(entry.1.header).or_default().push(entry));
     let mut exits = Vec::new();
     for &block in cfg.order() {
+        let Some((header, left)) = cfg.inner_headers(block).find_map(|header| Some((header, by_header.get(&header)?)))
+        else {
+            continue;
+        };
         for index in 0..function.blocks[block].exit.edges().len() {
-            let to = function.blocks[block].exit.edges()[index].to;
-            let is_left =
-                |resident: &Resident| cfg.is_in_loop(block, resident.header) && !cfg.is_in_loop(to, resident.header);
-            let left: Vec<_> = (0..).zip(residents).filter(|(_, resident)| is_left(resident)).collect();
-            if !left.is_empty() {
-                exits.push((split_edge(function, block, index), left));
+            if !cfg.is_in_loop(function.blocks[block].exit.edges()[index].to, header) {
+                exits.push((function.split_edge(block, index), left));
             }
         }
     }
@@ -239,7 +246,7 @@ fn carry_out(
         }
     }
     for (block, left) in exits {
-        for (variable, resident) in left {
+        for &(variable, resident) in left {
             let mut store = Inst { result: function.new_value(Type::TOKEN), ..resident.store.clone() };
             store.args[1] = variables.read(function, variable, resident.ty, block);
             function.blocks[block].insts.push(store);
@@ -248,13 +255,4 @@ fn carry_out(
     variables.finish(function);
     renaming.apply(function);
     Ok(())
-}
-
-/// Gives an edge a block of its own, without parameters.
-pub(super) fn split_edge(function: &mut Function, from: BlockId, index: usize) -> BlockId {
-    let (stub, block) = (function.blocks.len(), &mut function.blocks[from]);
-    let edge = std::mem::replace(&mut block.exit.edges_mut()[index], Edge { to: stub, args: Default::default() });
-    let exit_line = block.exit_line;
-    function.blocks.push(Block { exit: Exit::Jump(edge), exit_line, ..Block::default() });
-    stub
 }

@@ -4,11 +4,12 @@
 //! tail call can only be on the stack once in such a chain, and becomes an ordinary call. An indirect one first becomes
 //! a direct one, to a resolver that compares the address with those of the functions that could continue a cycle.
 
-use isleta_dsl::{Entity, OpId, RuleSet, Type};
+use isleta_dsl::{OpId, RuleSet, Type};
+use rustc_hash::FxHashSet;
 
 use super::emit::Emitter;
 use crate::error::Error;
-use crate::ir::{Block, Edge, Exit, Function, Inst, Linkage, Module, Param, Value, Values, variant};
+use crate::ir::{Block, Edge, Exit, Function, Inst, Linkage, Module, Param, Value, Values, types_of, variant};
 
 /// The block of a loop that each tail call jumps to. The entry comes before it.
 const HEADER: usize = 1;
@@ -18,10 +19,12 @@ pub fn remove_tail_calls(module: &mut Module, rules: &RuleSet) -> Result<(), Err
     let (Some(direct), Some(indirect)) = (rules.find_op("return_call"), rules.find_op("return_call_indirect")) else {
         return Ok(());
     };
-    let pass = TailCalls { rules, direct, indirect };
+    let mut pass = TailCalls { rules, direct, indirect, names: FxHashSet::default() };
     if module.functions.iter().all(|function| pass.calls(function).next().is_none()) {
         return Ok(());
     }
+    pass.names.extend(module.functions.iter().map(|function| function.name.clone()));
+    pass.names.extend(module.data.iter().map(|data| data.name.clone()));
     pass.add_resolvers(module)?;
     let callees = |function| pass.calls(function).filter(|call| call.op == direct).map(callee).collect();
     let graph: Vec<_> = module.functions.iter().map(callees).collect();
@@ -31,21 +34,6 @@ pub fn remove_tail_calls(module: &mut Module, rules: &RuleSet) -> Result<(), Err
 
 fn callee(call: &Inst) -> usize {
     call.immediates[0] as usize
-}
-
-fn types(params: &[Param]) -> Vec<Type> {
-    params.iter().map(|param| param.ty).collect()
-}
-
-/// An internal function that has no blocks yet, named after another and with its results.
-fn helper(module: &Module, model: &Function, params: &[Type]) -> Function {
-    let mut name = format!("{}.tail", model.name);
-    let names = || module.functions.iter().map(|other| &other.name).chain(module.data.iter().map(|data| &data.name));
-    while names().any(|other| *other == name) {
-        name.push('_');
-    }
-    let params = params.iter().copied().map(Param::plain).collect();
-    Function::new(name, Linkage::Internal, params, model.results.clone(), model.line)
 }
 
 fn new_values(function: &mut Function, types: &[Type]) -> Values {
@@ -60,7 +48,7 @@ fn end_block(out: &mut Emitter<'_>, params: Values, exit: Exit) {
 /// Writes a call, and gives the exit that returns its results.
 fn call_and_return(out: &mut Emitter<'_>, name: &str, callee: usize, args: &[Value]) -> Result<Exit, Error> {
     out.emit(Type::TOKEN, name, &[callee as u64], args)?;
-    let results = (0..).zip(types(&out.function.results));
+    let results = (0..).zip(types_of(&out.function.results));
     Ok(Exit::Return(results.map(|(index, ty)| out.emit(ty, "call_result", &[index], &[])).collect::<Result<_, _>>()?))
 }
 
@@ -104,9 +92,24 @@ struct TailCalls<'a> {
     rules: &'a RuleSet,
     direct: OpId,
     indirect: OpId,
+    /// Those of the module's functions and data.
+    names: FxHashSet<String>,
 }
 
 impl TailCalls<'_> {
+    /// An internal function that has no blocks yet, named after another and with its results.
+    fn helper(&mut self, model: &Function, params: &[Type]) -> Function {
+        let mut name = format!("{}.tail", model.name);
+        while !self.names.insert(name.clone()) {
+            name.push('_');
+        }
+        let params = params.iter().copied().map(Param::plain).collect();
+        Function {
+            bounds: model.bounds,
+            ..Function::new(name, Linkage::Internal, params, model.results.clone(), model.line)
+        }
+    }
+
     fn calls<'f>(&self, function: &'f Function) -> impl Iterator<Item = &'f Inst> {
         function.blocks.iter().filter_map(|block| block.insts.last()).filter(|inst| self.is_tail_call(inst))
     }
@@ -115,7 +118,7 @@ impl TailCalls<'_> {
         inst.op == self.direct || inst.op == self.indirect
     }
 
-    fn add_resolvers(&self, module: &mut Module) -> Result<(), Error> {
+    fn add_resolvers(&mut self, module: &mut Module) -> Result<(), Error> {
         let (address, count) = (self.rules.find_op("func_addr"), module.functions.len());
         let (mut may_continue, mut is_prototype) = (vec![false; count], vec![false; count]);
         for inst in module.functions.iter().flat_map(Function::insts) {
@@ -128,7 +131,7 @@ impl TailCalls<'_> {
         let mut resolvers = vec![None; count];
         for prototype in (0..count).filter(|&index| is_prototype[index]) {
             let shape =
-                |index: usize| (types(&module.functions[index].params), types(&module.functions[index].results));
+                |index: usize| (types_of(&module.functions[index].params), types_of(&module.functions[index].results));
             let targets: Vec<_> =
                 (0..count).filter(|&index| may_continue[index] && shape(index) == shape(prototype)).collect();
             if !targets.is_empty() {
@@ -146,10 +149,10 @@ impl TailCalls<'_> {
     }
 
     /// A function of an address and arguments. It tail-calls the target with that address, and calls any other.
-    fn resolver(&self, module: &Module, prototype: usize, targets: &[usize]) -> Result<Function, Error> {
+    fn resolver(&mut self, module: &Module, prototype: usize, targets: &[usize]) -> Result<Function, Error> {
         let model = &module.functions[prototype];
-        let param_types = [vec![Type::I64], types(&model.params)].concat();
-        let mut resolver = helper(module, model, &param_types);
+        let param_types = [vec![Type::I64], types_of(&model.params)].concat();
+        let mut resolver = self.helper(model, &param_types);
         let (params, equal) =
             (new_values(&mut resolver, &param_types), variant(self.rules, "itest", "Equal", model.line)?);
         let mut out = Emitter::new(self.rules, &mut resolver);
@@ -168,24 +171,27 @@ impl TailCalls<'_> {
     }
 
     /// `members` is sorted. A single one holds the loop itself.
-    fn make_loop(&self, module: &mut Module, members: &[usize]) -> Result<(), Error> {
+    fn make_loop(&mut self, module: &mut Module, members: &[usize]) -> Result<(), Error> {
         let mut bodies = Vec::new();
         for &member in members {
-            let Function { name, linkage, params, results, line, .. } = &module.functions[member];
-            let declaration = Function::new(name.clone(), *linkage, params.clone(), results.clone(), *line);
+            let Function { name, linkage, params, results, bounds, line, .. } = &module.functions[member];
+            let declaration = Function {
+                bounds: *bounds,
+                ..Function::new(name.clone(), *linkage, params.clone(), results.clone(), *line)
+            };
             bodies.push(std::mem::replace(&mut module.functions[member], declaration));
         }
         let carried = Carried::new(&bodies);
         if let [only] = *members {
             return self.fill_loop(&mut module.functions[only], bodies, members, &carried);
         }
-        let mut whole = helper(module, &bodies[0], &carried.types);
+        let mut whole = self.helper(&bodies[0], &carried.types);
         self.fill_loop(&mut whole, bodies, members, &carried)?;
         module.functions.push(whole);
         let whole = module.functions.len() - 1;
         for (position, &member) in members.iter().enumerate() {
             let wrapper = &mut module.functions[member];
-            let params = new_values(wrapper, &types(&wrapper.params));
+            let params = new_values(wrapper, &types_of(&wrapper.params));
             let mut out = Emitter::new(self.rules, wrapper);
             let args = carried.entering(position, &params, &mut out)?;
             let exit = call_and_return(&mut out, "call", whole, &args)?;
@@ -209,7 +215,8 @@ impl TailCalls<'_> {
         for (body, places) in bodies.into_iter().zip(&carried.places) {
             let args = places.iter().map(|&place| current[place]).collect();
             entries.push(Edge { to: out.function.blocks.len(), args });
-            self.append(out.function, body);
+            out.function.append_body(body.blocks, &body.types, out.function.slots.len(), self.rules);
+            out.function.slots.extend(body.slots);
             out.function.check_size()?;
         }
         out.function.blocks[HEADER].exit =
@@ -225,27 +232,6 @@ impl TailCalls<'_> {
             block.exit = Exit::Jump(Edge { to: HEADER, args });
         }
         Ok(())
-    }
-
-    /// Moves the blocks, values and slots of one function to the end of another.
-    fn append(&self, whole: &mut Function, body: Function) {
-        let (first_block, first_value, first_slot) = (whole.blocks.len(), whole.types.len(), whole.slots.len());
-        whole.types.extend(body.types);
-        whole.slots.extend(body.slots);
-        for mut block in body.blocks {
-            let shift = |value: &mut Value| value.0 += first_value as u32;
-            block.params.iter_mut().for_each(shift);
-            block.for_each_use_mut(shift);
-            for inst in &mut block.insts {
-                shift(&mut inst.result);
-                // Regions only tell apart the accesses of one call.
-                let access = &self.rules.op(inst.op).conduct.access;
-                access.iter().for_each(|access| access.forget_regions(&mut inst.immediates));
-                inst.entities_mut(Entity::Slot, self.rules).for_each(|slot| *slot += first_slot as u64);
-            }
-            block.exit.edges_mut().iter_mut().for_each(|edge| edge.to += first_block);
-            whole.blocks.push(block);
-        }
     }
 
     fn make_ordinary(&self, function: &mut Function) -> Result<(), Error> {

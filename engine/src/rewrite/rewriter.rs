@@ -158,7 +158,12 @@ impl<'a, 'c> Rewriter<'a, 'c> {
         self.line = line;
         self.record.start_work();
         self.left = if self.is_required() { Budget::REQUIRED } else { self.context.budget };
-        self.left.steps = self.left.steps.saturating_mul(self.max_recursion / USUAL_RECURSION);
+        self.left.steps = self.steps_for_recursion(self.left.steps);
+    }
+
+    /// Helpers that may go deeper need more steps too.
+    fn steps_for_recursion(&self, usual: u32) -> u32 {
+        usual.saturating_mul(self.max_recursion / USUAL_RECURSION)
     }
 
     fn is_required(&self) -> bool {
@@ -391,18 +396,25 @@ impl<'a, 'c> Rewriter<'a, 'c> {
     }
 
     fn error(&self, stop: Stop) -> Error {
-        let rule = match stop {
+        let (resource, rule) = match stop {
             Stop::Error(error) => return *error,
-            Stop::Spent(Resource::Recursion, rule) => {
-                let message = format!("{} recurses past the limit of {}", self.blame(rule), self.max_recursion);
-                let help = "a helper may recurse without end; if not, `--max-recursion` raises the limit";
-                return Error::new(ErrorKind::Rules, self.line, message).with_help(help.to_owned());
-            }
-            Stop::Spent(_, rule) => rule,
-            Stop::NoMatch(_) => None,
+            Stop::Spent(resource, rule) => (resource, rule),
+            Stop::NoMatch(_) => (Resource::Steps, None),
         };
-        let help = "its result matches again, or its helpers do too much; `--disable` turns a rule off";
-        Error::new(ErrorKind::Rules, self.line, format!("{} never finishes rewriting this", self.blame(rule)))
-            .with_help(help.to_owned())
+        let Budget { nodes, steps, depth } = Budget::REQUIRED;
+        let endless = |limit: String| {
+            let help = "its result matches again, or its helpers do too much; `--disable` turns a rule off";
+            (format!("never finishes rewriting this within the limit of {limit}"), help)
+        };
+        let (fault, help) = match resource {
+            Resource::Nodes => endless(format!("{nodes} nodes")),
+            Resource::Steps => endless(format!("{} steps", self.steps_for_recursion(steps))),
+            Resource::Depth => endless(format!("{depth} nested rewrites")),
+            Resource::Recursion => (
+                format!("recurses past the limit of {}", self.max_recursion),
+                "a helper may recurse without end; if not, `--max-recursion` raises the limit",
+            ),
+        };
+        Error::new(ErrorKind::Rules, self.line, format!("{} {fault}", self.blame(rule))).with_help(help.to_owned())
     }
 }

@@ -4,8 +4,8 @@ use isleta_dsl::{Aggregate, Aggregates, Space, Type, TypeKind, Word};
 use smallvec::SmallVec;
 
 use crate::error::{Error, ErrorKind};
-use crate::ir::{MAX_AGGREGATE_PARTS, MAX_ALIGN};
-use crate::rewrite::{Context, consult};
+use crate::ir::{MAX_AGGREGATE_PARTS, MAX_AGGREGATES, MAX_ALIGN};
+use crate::rewrite::{Context, consult, holds};
 
 /// The variants of the rules' `Caller`, in their order there.
 #[derive(Clone, Copy, PartialEq)]
@@ -159,13 +159,13 @@ impl<'m, 'c> Classifier<'m, 'c> {
         let rules = self.context.rules;
         let helper = rules.find_helper("packs_arguments");
         match helper.filter(|&helper| count > 1 && rules.helper(helper).signature == ["Caller", "u64", "bool"]) {
-            Some(helper) => crate::rewrite::holds(self.context, helper, &[caller as Word, count as Word], line),
+            Some(helper) => holds(self.context, helper, &[caller as Word, count as Word], line),
             None => Ok(false),
         }
     }
 
     pub fn aggregate(&mut self, aggregate: Aggregate, line: u32) -> Result<Type, Error> {
-        let message = "the convention needs another aggregate type, and the module has too many";
-        self.aggregates.intern(aggregate).ok_or_else(|| Error::invalid(line, message))
+        let message = || format!("the convention needs an aggregate type past the limit of {MAX_AGGREGATES}");
+        self.aggregates.intern(aggregate).ok_or_else(|| Error::invalid(line, message()))
     }
 }
