@@ -111,7 +111,7 @@ impl Compiler {
 
     pub(crate) fn read(&self, source: &Source) -> Result<ir::Module, Error> {
         let module = if ir::is_ir_text(source.text()) {
-            ir::parse(source.text(), &self.rules.set)
+            isleta_clif::refuse_directives(source.text()).and_then(|()| ir::parse(source.text(), &self.rules.set))
         } else {
             let program = isleta_clif::parse(source.text()).map_err(|errors| Error::locate(errors, Some(source)))?;
             self.checked(program.import(&self.rules.set))

@@ -34,17 +34,25 @@ pub enum KernelParam {
     MemorySize,
 }
 
-/// The directive in a comment, if it is one. A slip in its `gpu:` does not hide it.
-pub(crate) fn find(comment: &str) -> Option<&str> {
-    let (first, rest) = comment.split_once([':', ' ', '\t'])?;
+/// Whether a comment is meant as a directive. A slip in its `gpu:` does not hide that.
+pub(crate) fn is_meant(comment: &str) -> bool {
+    let Some((first, rest)) = comment.split_once([':', ' ', '\t']) else { return false };
     let has_colon = comment[first.len()..].trim_start().starts_with(':');
-    let (rest, first) = (rest.trim_start_matches([':', ' ', '\t']), first.to_ascii_lowercase());
-    let declares = matches!(words(rest)[..], [kind, name, ..] if KINDS.contains(&kind) && name.starts_with('%'));
-    let is_complete =
-        || KINDS.contains(&&*first) && read(&format!("gpu: {comment}"), 0, &mut Program::default()).is_ok();
-    let is_directive =
-        (first == "gpu" && has_colon) || (declares && suggestion(&first, ["gpu"]).is_some()) || is_complete();
-    is_directive.then_some(comment)
+    let is_name = |word: &str| word.starts_with('%') || word.contains(['(', ':']);
+    let declares = matches!(words(rest.trim_start_matches([':', ' ', '\t']))[..],
+        [kind, name, ..] if suggestion(kind.trim_end_matches(':'), KINDS).is_some() && is_name(name));
+    (first.eq_ignore_ascii_case("gpu") && has_colon)
+        || (declares && suggestion(&first.to_ascii_lowercase(), ["gpu"]).is_some())
+        || KINDS.into_iter().any(|kind| is_whole_but_for_its_label(comment, kind))
+}
+
+/// As in `kernel: %k(ptr)`, `gpu-kernel %k(ptr)` or `cuda: kernel %k(ptr)`.
+fn is_whole_but_for_its_label(comment: &str, kind: &str) -> bool {
+    comment.split_once(kind).is_some_and(|(label, rest)| {
+        let is_label =
+            matches!(words(label)[..], [] | [_] if label.is_empty() || label.contains("gpu") || label.contains(':'));
+        is_label && read(&format!("gpu: {kind} {}", rest.trim_start_matches(':')), 0, &mut Program::default()).is_ok()
+    })
 }
 
 fn words(text: &str) -> Vec<&str> {
@@ -143,8 +151,9 @@ fn param(text: &str) -> Result<KernelParam, String> {
 }
 
 fn data(text: &str, space: Space, line: u32) -> Result<Data, String> {
-    if let Some((word, quoted)) = text.split_once(" text=") {
-        return Data::of_text(name(word.trim())?, space, quoted, line);
+    if let Some((start, quoted)) = text.split_once("text=").filter(|(start, _)| start.ends_with(char::is_whitespace)) {
+        let [word] = words(start)[..] else { return Err("only the name comes before `text`".into()) };
+        return Data::of_text(name(word)?, space, quoted, line);
     }
     let words = words(text);
     let (mut size, mut align, mut bytes) = (None, None, None);

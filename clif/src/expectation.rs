@@ -90,16 +90,21 @@ pub fn expectations(text: &str, functions: &[Heading]) -> Vec<Expectation> {
 
 /// The claim that a comment is but for a slip in its first word, which must not make it a mere comment.
 fn mistyped_claim(comment: &str) -> Option<&'static str> {
-    let (word, rest) = comment.split_at(comment.find([':', ' ', '\t', '%'])?);
-    let (word, rest) = (word.to_ascii_lowercase(), rest.trim_start_matches([':', ' ', '\t']));
-    let is_name = |name: &str| name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "_.".contains(c));
-    let names_rules = rest.contains('_') && rest.split([' ', ',']).all(is_name);
+    let (word, rest) = comment.split_at(comment.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(comment.len()));
+    let has_colon = rest.trim_start().starts_with([':', '：']);
+    let (word, rest) =
+        (word.to_ascii_lowercase(), rest.trim_start_matches([':', '：', ' ', '\t']).to_ascii_lowercase());
+    let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "_.:".contains(c));
+    let is_one_name = !rest.is_empty() && is_name(&rest);
+    let names_rules = (rest.contains('_') && rest.split([' ', ',']).all(is_name)) || (has_colon && is_one_name);
+    let is_call = rest.split_once('(').is_some_and(|(name, _)| is_name(name.trim_start_matches('%')));
+    let compares = ["=", " traps "].iter().any(|sign| rest.contains(sign));
     let shapes = [
-        ("run", rest.starts_with('%') && ["==", "!=", " traps "].iter().any(|sign| rest.contains(sign))),
+        ("run", (is_call && compares) || (word == "run" && (rest.is_empty() || (is_call && has_colon)))),
         ("launch", rest.starts_with("grid=")),
         ("require", names_rules),
         ("forbid", names_rules),
-        ("snapshot", !rest.is_empty() && is_name(rest)),
+        ("snapshot", is_one_name || (word == "snapshot" && rest.is_empty())),
     ];
     shapes
         .into_iter()
@@ -121,6 +126,8 @@ fn read_claim(keyword: &str, rest: Option<&str>, signature: Option<&Signature>) 
 
 fn read_run(rest: Option<&str>, signature: &Signature) -> Result<Claim, String> {
     // Cranelift has no words for a trap, but its `print` reads a call alone.
+    let spaced = rest.map(|rest| rest.replace('\t', " "));
+    let rest = spaced.as_deref();
     let trap = rest.and_then(|rest| rest.split_once(" traps "));
     let command = match (trap, rest) {
         (Some((call, _)), _) => format!("print: {call}"),
@@ -129,8 +136,8 @@ fn read_run(rest: Option<&str>, signature: &Signature) -> Result<Claim, String> 
     };
     let parse = |text: &str| cranelift_reader::parse_run_command(text, signature);
     // The reader stops at the end of the results, whatever follows them.
-    let surplus = command.trim_end().rsplit_once(' ').filter(|(start, _)| start.contains('=') && parse(start).is_ok());
-    if let Some((_, surplus)) = surplus {
+    if let Some(surplus) = possible_ends(&command).find(|&end| parse(&command[..end]).is_ok()) {
+        let surplus = command[surplus..].trim();
         return Err(format!("unexpected `{surplus}` after the results"));
     }
     match (parse(&command).map_err(|error| error.message)?, trap) {
@@ -142,4 +149,16 @@ fn read_run(rest: Option<&str>, signature: &Signature) -> Result<Claim, String> 
         }
         _ => Err("expected a trap code such as `int_divz` or `user1`".into()),
     }
+}
+
+/// The places after a comparison's sign at which a number or a list may end, and something else follow.
+fn possible_ends(command: &str) -> impl Iterator<Item = usize> {
+    let (command, mut depth) = (command.trim_end(), 0);
+    let start = command.find('=').unwrap_or(command.len());
+    command.char_indices().skip_while(move |&(at, _)| at <= start).filter_map(move |(at, c)| {
+        let is_outside = depth == 0;
+        depth += i32::from(c == '[') - i32::from(c == ']');
+        let goes_on = c.is_ascii_alphanumeric() || "_.".contains(c) || (c == ':' && command[..at].ends_with("NaN"));
+        (is_outside && (!goes_on || command[..at].ends_with(']'))).then_some(at)
+    })
 }

@@ -11,12 +11,13 @@ use cranelift_codegen::ir::{
 const SIGNED_IMMEDIATES: [&str; 6] = ["iadd", "imul", "sdiv", "srem", "icmp", "irsub"];
 const UNSIGNED_IMMEDIATES: [&str; 5] = ["udiv", "urem", "band", "bor", "bxor"];
 const COUNTS: [&str; 5] = ["ishl", "ushr", "sshr", "rotl", "rotr"];
-const RENAMED: [(&str, &str); 5] = [
+const RENAMED: [(&str, &str); 6] = [
     ("global_value", "symbol_value"),
     ("vselect", "bitselect"),
     ("imin", "smin"),
     ("imax", "smax"),
     ("resumable_trap", "trap"),
+    ("resumable_trapnz", "trapnz"),
 ];
 /// Promises about an access, which it is safe to forget.
 const MEMORY_FLAGS: [&str; 4] = ["heap", "table", "vmctx", "checked"];
@@ -62,6 +63,25 @@ pub(crate) fn restate(code: &str) -> (String, Vec<Unfinished>) {
     (out, restater.unfinished)
 }
 
+/// How an older instruction is written, for one that could not be restated.
+pub(crate) fn usage(opcode: &str) -> Option<String> {
+    let takes_immediate = |name| [&SIGNED_IMMEDIATES[..], &UNSIGNED_IMMEDIATES, &COUNTS].concat().contains(&name);
+    let operands = match opcode {
+        "icmp_imm" => "eq v1, 5",
+        "band_not" | "bor_not" | "bxor_not" => "v1, v2",
+        "stack_store" => return Some("it is read from older CLIF, as in `stack_store v1, ss0`".to_owned()),
+        _ if opcode.strip_suffix("_imm").is_some_and(takes_immediate) => "v1, 5",
+        _ => return None,
+    };
+    Some(format!("it is read from older CLIF, as in `v3 = {opcode} {operands}`"))
+}
+
+/// A user's codes once had 16 bits.
+fn is_former_trap_code(word: &str) -> bool {
+    let number = word.strip_prefix("user").and_then(|digits| digits.parse::<u16>().ok());
+    TRAP_CODES.contains(&word) || number.is_some_and(|number| number > 250)
+}
+
 fn is_in_word(c: char) -> bool {
     c.is_ascii_alphanumeric() || "_%".contains(c)
 }
@@ -82,7 +102,7 @@ fn restate_words(line: &str) -> String {
         let (word, end) = piece.split_at(piece.trim_end_matches(|c| !is_in_word(c)).len());
         out += match word {
             _ if is_access && MEMORY_FLAGS.contains(&word) => "",
-            _ if (is_access || traps) && TRAP_CODES.contains(&word) => TRAP_CODE_TODAY,
+            _ if (is_access || traps) && is_former_trap_code(word) => TRAP_CODE_TODAY,
             _ if CONVENTIONS.contains(&word) && ends_signature(at) => "fast",
             _ => word,
         };

@@ -1,12 +1,17 @@
 //! CLIF as text: cranelift-reader parses the functions, and the comments are read here.
 
+use cranelift_codegen::ir::Opcode;
 use cranelift_codegen::ir::entities::AnyEntity;
 use cranelift_reader::{ParseError, ParseOptions};
+use isleta_dsl::suggestion;
 use isleta_engine::Error;
 
+use crate::numbered_symbols::NumberedSymbols;
 use crate::program::{Program, SourceFunction};
 use crate::screen::Screen;
 use crate::{directive, older};
+
+const NO_BLOCK_HEADER: &str = "expected block header";
 
 /// Each line's number, its code, and its comment without the leading semicolons.
 pub(crate) fn split_lines(text: &str) -> impl Iterator<Item = (u32, &str, &str)> {
@@ -17,7 +22,7 @@ pub(crate) fn split_lines(text: &str) -> impl Iterator<Item = (u32, &str, &str)>
             byte == b';' && !is_quoted
         });
         let (code, comment) = line.split_at(start.unwrap_or(line.len()));
-        (number, code, comment.trim_start_matches([';', ' ', '\t']).trim_end())
+        (number, code, comment.trim_start_matches(|c: char| c == ';' || c.is_whitespace()).trim_end())
     })
 }
 
@@ -25,22 +30,23 @@ pub(crate) fn split_lines(text: &str) -> impl Iterator<Item = (u32, &str, &str)>
 pub fn parse(text: &str) -> Result<Program, Vec<Error>> {
     let (mut program, mut errors) = (Program::default(), Vec::new());
     let mut code_only = String::with_capacity(text.len() + 1);
-    let (mut is_preamble, mut screen) = (true, Screen::default());
+    let (mut is_preamble, mut screen, mut symbols) = (true, Screen::default(), NumberedSymbols::default());
     for (line, code, comment) in split_lines(text) {
         let first_word = if is_preamble { code.split_whitespace().next() } else { None };
         is_preamble &= first_word.is_none_or(|word| !word.starts_with("function"));
         // These lines choose a host, and the reader refuses hosts that it was not built for.
         if !matches!(first_word, Some("test" | "set" | "target" | "feature")) {
-            code_only.push_str(code);
+            code_only.push_str(&symbols.name(code, line).map_err(|error| vec![error])?);
         }
         code_only.push('\n');
         if let Err(error) = screen.line(code, line) {
             return Err(vec![error]);
         }
-        errors.extend(directive::find(comment).and_then(|directive| match is_preamble {
-            true => directive::read(directive, line, &mut program).err(),
-            false => Some(Error::invalid(line, "a `; gpu:` directive must stand before the first function")),
-        }));
+        errors.extend(match directive::is_meant(comment) {
+            true if is_preamble => directive::read(comment, line, &mut program).err(),
+            true => Some(Error::invalid(line, "a `; gpu:` directive must stand before the first function")),
+            false => None,
+        });
     }
     match screen.end_function().and_then(|()| read_functions(&code_only)) {
         Ok(functions) => program.functions = functions,
@@ -49,17 +55,34 @@ pub fn parse(text: &str) -> Result<Program, Vec<Error>> {
     if errors.is_empty() { Ok(program) } else { Err(errors) }
 }
 
+/// For IR text, which says these things in lines of its own.
+pub fn refuse_directives(text: &str) -> Result<(), Error> {
+    split_lines(text).find(|(.., comment)| comment.starts_with("gpu:")).map_or(Ok(()), |(line, ..)| {
+        let help = "write `kernel` before a function, and declare data without `; gpu:`".to_owned();
+        Err(Error::invalid(line, "a `; gpu:` directive belongs to CLIF, not to IR text").with_help(help))
+    })
+}
+
 /// The reader notices an unfinished instruction only on the next line. Then the text before that line fails alike.
 fn locate(error: ParseError, code: &str) -> Error {
     let before: String = code.split_inclusive('\n').take(error.location.line_number.saturating_sub(1)).collect();
-    let is_earlier = cranelift_reader::parse_functions(&before).is_err_and(|earlier| earlier.message == error.message);
+    let fails_alike = || cranelift_reader::parse_functions(&before).is_err_and(|it| it.message == error.message);
+    let is_earlier = error.message != NO_BLOCK_HEADER && fails_alike();
     let line = if is_earlier { before.trim_end().lines().count() } else { error.location.line_number };
-    let message = match error.message.as_str() {
-        "too many blocks" => "the number of this block is past the limit of 99999",
-        "stack slot too large" => "this slot is past the limit of 2 GiB",
-        other => other,
+    let (message, help) = match error.message.as_str() {
+        "too many blocks" => ("the number of this block is past the limit of 99999", None),
+        "stack slot too large" => ("this slot is past the limit of 2 GiB", None),
+        NO_BLOCK_HEADER => ("expected a declaration, a block header, or the function's `}`", None),
+        other if other.contains("expected 'function'") => {
+            (other, Some("a program is CLIF, or IR text that starts with `isleta-ir 1`".to_owned()))
+        }
+        other if let Some(opcode) = other.strip_prefix("Unknown opcode: ").map(|name| name.trim_matches('\'')) => {
+            let known: Vec<_> = Opcode::all().iter().map(Opcode::to_string).collect();
+            (other, older::usage(opcode).or_else(|| suggestion(opcode, known.iter().map(String::as_str))))
+        }
+        other => (other, None),
     };
-    Error::invalid(line.max(1) as u32, message)
+    Error::invalid(line.max(1) as u32, message).with_help(help)
 }
 
 fn read_functions(code: &str) -> Result<Vec<SourceFunction>, Error> {

@@ -64,7 +64,7 @@ fn each_fault_is_named_at_its_place() {
         ("(op my () (mem) mem (traps int_divz 1 256 1))", "256", "expected a trap code"),
         ("(op my () (i32 i32) i32 (means (bvsub a b)) (commutative))", "my", "is not commutative"),
         (
-            "(type C (enum Lt Gt)) (op my () ((c C) i8 i8) pred (means (case c (Lt (bvult a b)) (Gt (bvugt a b)))) (commutative))",
+            "(type C (enum Lt Gt)) (op my () ((c C) i8 i8) pred (means (case c (Lt (bvult a b)) (Gt (bvult b a)))) (commutative))",
             "my",
             "is not commutative",
         ),

@@ -14,7 +14,9 @@ fn without_trap_lines(ptx: &str) -> Vec<&str> {
 fn assert_round_trips(source: &Source) {
     let compiler = Compiler::new();
     let direct = compiler.compile(source).unwrap();
-    for stage in compiler.stages() {
+    let done = source.text().lines().find_map(|line| line.strip_prefix("after ")).unwrap_or("import");
+    let first = compiler.stages().iter().position(|&stage| stage == done).unwrap();
+    for stage in &compiler.stages()[first..] {
         let saved = Source::new("saved.ir", compiler.ir_after(source, stage).unwrap());
         let again = compiler.ir_after(&saved, stage).unwrap_or_else(|error| panic!("{error}"));
         assert_eq!(again, saved.text(), "{} after {stage}", source.name());

@@ -85,15 +85,32 @@ fn clif_of_older_releases_and_of_wasmtime_is_read() {
 #[test]
 fn a_mistyped_directive_or_claim_is_no_comment() {
     let function = "function %k() {\nblock0:\nreturn\n}";
-    for slip in
-        ["gup: kernel %k()", "gpu kernel %k()", "GPU: kernel %k()", "kernel %k()", "gpus: shared %t size=4 align=4"]
-    {
+    for slip in [
+        "gup: kernel %k()",
+        "gpu kernel %k()",
+        "GPU: kernel %k()",
+        "kernel %k()",
+        "gpus: shared %t size=4 align=4",
+        "gpu kernel u0:1()",
+        "kernel: %k()",
+        "gpu kernel: %k()",
+        "gpu_kernel %k()",
+        "gpu kernal %k()",
+        "cuda: kernel %k()",
+        "gpu：kernel %k()",
+    ] {
         let error = Compiler::new().compile(&clif(&format!("; {slip}\n{function}"))).unwrap_err().to_string();
         assert!(error.contains("did you mean `; gpu:`?"), "{error}");
     }
     let slips = [
         ("rnu: %k() == 1", "run"),
         ("Run %k() == 1", "run"),
+        ("RUN: %k()", "run"),
+        ("Run", "run"),
+        ("run %k() = 1", "run"),
+        ("run：%k() == 1", "run"),
+        ("Require: fold", "require"),
+        ("Snapshot: PTX", "snapshot"),
         ("lanch: grid=1 block=1", "launch"),
         ("requires: my_rule", "require"),
         ("snapshot ptx", "snapshot"),
@@ -102,7 +119,7 @@ fn a_mistyped_directive_or_claim_is_no_comment() {
         let report = Compiler::new().test(&clif(&format!("{function}\n; {slip}"))).unwrap();
         assert_eq!(report.checks[0].outcome, Outcome::Failed(format!("a claim starts with `; {meant}:`")));
     }
-    let prose = "; kernel %k does nothing\n; required: a GPU\n; fun: %k is short\n; gpu code follows";
+    let prose = "; kernel %k does nothing\n; required: a GPU\n; fun: %k is short\n; gpu code follows\n; the kernel %k()\n; run it twice\n; runs";
     assert!(Compiler::new().test(&clif(&format!("{prose}\n{function}\n{prose}"))).unwrap().checks.is_empty());
 }
 
@@ -163,4 +180,55 @@ fn neither_threads_nor_the_order_of_rule_files_show() {
     };
     let first = compile("1", "--rules a.isle --rules b.isle");
     assert!(first.contains(".entry heat3d") && first == compile("4", "--rules b.isle --rules a.isle"));
+}
+
+#[test]
+fn nothing_may_follow_the_results_of_a_claim() {
+    let outcome = |ty: &str, claim: &str| {
+        let text = format!("function %f({ty}) -> {ty} {{\nblock0(v0: {ty}):\nreturn v0\n}}\n;\u{a0}run:\t%f{claim}");
+        Compiler::new().test(&clif(&text)).unwrap().checks.remove(0).outcome
+    };
+    let scalars = ["(2) == 2,3", "(2) == 2\t3", "(2)==2+1", "(2) == 2)", "(2) == 2 3"].map(|claim| ("i32", claim));
+    for (ty, claim) in scalars.into_iter().chain([("i64x2", "([1 2]) == [1 2]3")]) {
+        assert!(
+            matches!(outcome(ty, claim), Outcome::Failed(reason) if reason.contains("after the results")),
+            "{claim}"
+        );
+    }
+    for (ty, value) in
+        [("i32", "-2"), ("f32", "0x1.8p-1"), ("f32", "-NaN:0x1"), ("f32", "+Inf"), ("i32x4", "[1 -2 3 4]")]
+    {
+        assert_eq!(outcome(ty, &format!("({value})\t==\t{value}")), Outcome::Passed, "{value}");
+    }
+}
+
+#[test]
+fn a_numbered_symbol_is_a_name_of_its_own_in_one_function() {
+    let function = |name| {
+        format!(
+            "function {name}() -> i32 {{\ngv0 = symbol colocated userextname0\nfn0 = u1:0()\nblock0:
+            v0 = symbol_value.i64 gv0\nv1 = load.i32 v0\nreturn v1\n}}\n"
+        )
+    };
+    let one = format!("; gpu: constant %userextname0 align=4 bytes=07000000\n{}", function("u0:0"));
+    assert_passes(&Compiler::new(), &clif(&format!("{one}; run: %f() == 7")));
+    let error = Compiler::new().compile(&clif(&(one + &function("u0:1")))).unwrap_err().to_string();
+    assert!(error.contains("each function numbers its own"), "{error}");
+}
+
+#[test]
+fn a_slip_in_the_code_is_found_on_its_line_with_a_hint() {
+    let function = |lines| format!("function %f(i32) {{\nss0 = explicit_slot 8\n{lines}\nreturn\n}}");
+    for (text, line, hint) in [
+        (function("fnn0 = %g()\nblock0(v0: i32):"), 3, "expected a declaration"),
+        (function("block0(v0: i32):\nv1 = iaad v0, v0"), 4, "did you mean `iadd`?"),
+        (function("block0(v0: i32):\nv1 = iadd_imm v0 1"), 4, "as in `v3 = iadd_imm v1, 5`"),
+        ("kernel %k() {".to_owned(), 1, "starts with `isleta-ir 1`"),
+        ("isleta-ir 1\n; gpu: shared %s size=4 align=4".to_owned(), 2, "belongs to CLIF"),
+    ] {
+        let error = Compiler::new().compile(&clif(&text)).unwrap_err();
+        assert!(error.to_string().contains(hint), "{error}");
+        assert_eq!(error.diagnostics()[0].location.as_ref().unwrap().line, line, "{error}");
+    }
+    ptx(&Compiler::new(), &function("block0(v0: i32):\nresumable_trapnz v0, user65535"));
 }
