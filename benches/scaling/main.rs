@@ -16,6 +16,8 @@ use support::{Outcome, clock_ms, compile_ms, medians, run};
 const SIZES: [usize; 5] = [1_000, 3_000, 10_000, 30_000, 100_000];
 /// Each size is compiled often enough to make this many instructions, and at least three times.
 const WORK: usize = 100_000;
+/// A shared machine's speed drifts, so the sizes take turns, and each keeps its best round.
+const ROUNDS: usize = 5;
 
 /// The most memory that this process has held, as Linux reports it.
 fn peak_megabytes() -> Outcome<f64> {
@@ -42,11 +44,11 @@ fn measure_growth() -> Outcome {
     println!("microseconds for each instruction");
     println!("{:10}{}{:>9}{:>9}", "shape", SIZES.map(|size| format!("{size:9}")).concat(), "growth", "peak MB");
     for shape in Shape::ALL {
-        let (mut times, mut peak) = (Vec::new(), 0f64);
-        for size in SIZES {
+        let (mut times, mut peak) = ([f64::INFINITY; SIZES.len()], 0f64);
+        for (index, size) in (0..ROUNDS).flat_map(|_| SIZES.into_iter().enumerate()) {
             let report = run(Command::new(env::current_exe()?).args([shape.name(), size.to_string()]))?;
             let (time, megabytes) = report.trim().split_once(' ').ok_or("the child gave no figures")?;
-            times.push(time.parse::<f64>()?);
+            times[index] = times[index].min(time.parse()?);
             peak = peak.max(megabytes.parse()?);
         }
         let growth = times.iter().copied().fold(0.0, f64::max) / times[0];
