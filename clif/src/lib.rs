@@ -7,6 +7,7 @@ mod calls;
 mod directive;
 mod expectation;
 mod function;
+mod globals;
 mod importer;
 mod launch_claim;
 mod long;

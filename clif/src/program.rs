@@ -9,6 +9,7 @@ use isleta_engine::ir::{Data, Linkage, Module};
 
 use crate::directive::Kernel;
 use crate::expectation::Heading;
+use crate::globals;
 use crate::importer::Importer;
 
 /// CLIF functions, and what the directives say about them.
@@ -49,17 +50,22 @@ impl SourceFunction {
                 return Err(Error::unsupported(self.line_of(inst), format!("`{opcode}` {reason}")));
             }
         }
+        globals::check(&self.clif).map_err(|(global, fault)| self.error_at(global.into(), &fault))?;
         let Err(errors) = cranelift_codegen::verify_function(&self.clif, flags) else { return Ok(()) };
         let (place, message) =
             errors.0.first().map_or((AnyEntity::Function, ""), |error| (error.location, &error.message));
-        let line = if let AnyEntity::Inst(inst) = place { self.line_of(inst) } else { self.line };
         // What follows is a dump of the verifier's own tables.
         let message = message
             .split(" failed to satisfy type set")
             .next()
             .filter(|&start| start != message)
             .map_or(message.to_owned(), |start| format!("{start} is not allowed here"));
-        Err(Error::invalid(line, format!("in `%{}`, {place}: {message}", self.name())))
+        Err(self.error_at(place, &message))
+    }
+
+    fn error_at(&self, place: AnyEntity, message: &str) -> Error {
+        let line = if let AnyEntity::Inst(inst) = place { self.line_of(inst) } else { self.line };
+        Error::invalid(line, format!("in `%{}`, {place}: {message}", self.name()))
     }
 }
 

@@ -85,6 +85,25 @@ fn bad_clif() {
 }
 
 #[test]
+fn bad_global_values() {
+    let function = |globals: &str, body: &str| format!("function %f(i64 vmctx) {{\ngv0 = vmctx\n{globals}\n{body}\n}}");
+    let chain = |count| (0..count).map(|n| format!("gv{} = iadd_imm.i64 gv{n}, 1\n", n + 1)).collect::<String>();
+    let body = "block0(v0: i64):\nreturn";
+    let cases = [
+        ("gv1 = load.i64 notrap aligned gv5", body, "gv1: `gv5` is not declared"),
+        ("gv1 = iadd_imm.i64 gv2, 8 gv2 = iadd_imm.i64 gv3, 8", body, "gv2: `gv3` is not declared"),
+        ("gv1 = iadd_imm.i64 gv1, 8", body, "gv1: it is cyclic"),
+        (&chain(101), body, "gv101: it is cyclic, or rests on more than 100 others"),
+        ("", "block0:\nreturn", "gv0: the signature and the first block need a `vmctx`"),
+        ("", "", "gv0: the signature and the first block need a `vmctx`"),
+    ];
+    for (globals, body, message) in cases {
+        assert_refused(&function(globals, body), ErrorKind::Invalid, 1, message);
+    }
+    assert!(Compiler::new().compile(&clif(&function(&chain(100), body))).is_ok());
+}
+
+#[test]
 fn bad_ir() {
     let cases = [
         ("v1: i32 = iad v0, v0", "did you mean `iadd`?"),
