@@ -9,7 +9,7 @@ use isleta_dsl::suggestion;
 use isleta_engine::{Error, ir};
 
 use crate::launch_claim::LaunchClaim;
-use crate::screen::check_letters;
+use crate::screen::{check_letters, check_width};
 use crate::text::split_lines;
 use crate::types::export_type;
 
@@ -134,6 +134,7 @@ fn read_run(rest: Option<&str>, signature: &Signature) -> Result<Claim, String> 
         (None, Some(rest)) => format!("run: {rest}"),
         (None, None) => "run".to_owned(),
     };
+    check_vectors(&command, signature)?;
     let parse = |text: &str| cranelift_reader::parse_run_command(text, signature);
     // The reader stops at the end of the results, whatever follows them.
     if let Some(surplus) = possible_ends(&command).find(|&end| parse(&command[..end]).is_ok()) {
@@ -149,6 +150,19 @@ fn read_run(rest: Option<&str>, signature: &Signature) -> Result<Claim, String> 
         }
         _ => Err("expected a trap code such as `int_divz` or `user1`".into()),
     }
+}
+
+/// The reader panics on a hexadecimal vector that is wider than its type.
+fn check_vectors(command: &str, signature: &Signature) -> Result<(), String> {
+    let after = |sign, text| str::split_once(text, sign).map_or("", |(_, rest)| rest);
+    let (call, results) = command.split_once('=').unwrap_or((command, ""));
+    let results = if signature.returns.len() == 1 { results } else { after('[', results) };
+    let values = after('(', call).split(',').zip(&signature.params).chain(results.split(',').zip(&signature.returns));
+    values.filter(|(_, param)| param.value_type.is_vector()).try_for_each(|(value, param)| {
+        let before_lanes = value.split('[').next().unwrap_or(value);
+        let mut words = before_lanes.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        words.try_for_each(|word| check_width(word, &param.value_type.to_string()))
+    })
 }
 
 /// The places after a comparison's sign at which a number or a list may end, and something else follow.

@@ -25,6 +25,8 @@ pub(crate) struct Screen<'a> {
     /// The sum of the largest numbers in the functions before this one.
     earlier_numbers: u64,
     largest_number: u64,
+    /// The two words before this one, on whatever lines, unless a list has begun since.
+    last_words: [&'a str; 2],
     dynamic_types: FxHashSet<&'a str>,
     /// The next word is the vector type that a dynamic one is a multiple of.
     wants_vector: bool,
@@ -52,6 +54,18 @@ pub(crate) fn check_letters(code: &str, line: u32) -> Result<(), Error> {
         .map_or(Ok(()), |foreign| Err(Error::invalid(line, format!("{foreign:?} can only stand in a comment"))))
 }
 
+/// A vector that is written as one hexadecimal number must have no more digits than its type, not even zeros.
+pub(crate) fn check_width(literal: &str, ty: &str) -> Result<(), String> {
+    let digits = literal.strip_prefix("0x").map_or(0, |digits| digits.bytes().filter(|&byte| byte != b'_').count());
+    let bits = ty.strip_prefix(['i', 'f']).and_then(|factors| {
+        factors.split('x').try_fold(1, |bits: usize, factor| bits.checked_mul(factor.parse().ok()?))
+    });
+    match bits.map(|bits| bits / 4) {
+        Some(most) if digits > most => Err(format!("this number has {digits} digits, but {ty} holds {most}")),
+        _ => Ok(()),
+    }
+}
+
 impl<'a> Screen<'a> {
     pub fn line(&mut self, code: &'a str, line: u32) -> Result<(), Error> {
         check_letters(code, line)?;
@@ -64,6 +78,7 @@ impl<'a> Screen<'a> {
                 let word = &code[start..end];
                 let (before, rest) = (code[..start].trim_end(), &code[end..]);
                 self.word(word, before.ends_with("->").then_some(previous), rest, line)?;
+                self.check_constant(word, line)?;
                 self.count_types(word, before, line)?;
                 self.has_regions |= word.starts_with("region");
                 if self.has_regions {
@@ -71,8 +86,10 @@ impl<'a> Screen<'a> {
                 }
                 previous = word;
             }
-            if byte == b'=' {
-                self.listed_types = 0;
+            match byte {
+                b'=' => self.listed_types = 0,
+                b'[' => self.last_words = ["", ""],
+                _ => {}
             }
             start = end + 1;
         }
@@ -103,6 +120,21 @@ impl<'a> Screen<'a> {
             self.wants_vector = true;
         } else if word.starts_with("dt") && !self.dynamic_types.contains(word) {
             return Err(Error::invalid(line, format!("the type `{word}` is not declared")));
+        }
+        Ok(())
+    }
+
+    /// For `vconst.TYPE LITERAL` and `constN = TYPE LITERAL`.
+    fn check_constant(&mut self, word: &'a str, line: u32) -> Result<(), Error> {
+        let [head, ty] = self.last_words;
+        self.last_words = [ty, word];
+        // A source location needs no space after it.
+        let is_vconst = |opcode: &str| opcode.ends_with("vconst") && !opcode.starts_with('%');
+        if is_vconst(ty) && number_after("dt", word).is_some() {
+            return Err(Error::invalid(line, "a dynamic vector cannot be a constant"));
+        }
+        if word.starts_with("0x") && (is_vconst(head) || number_after("const", head).is_some()) {
+            check_width(word, ty).map_err(|message| Error::invalid(line, message))?;
         }
         Ok(())
     }

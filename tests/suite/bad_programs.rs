@@ -1,6 +1,6 @@
 //! A bad program gets an error at its line.
 
-use isleta::{Compiler, ErrorKind};
+use isleta::{Compiler, ErrorKind, Outcome};
 
 use crate::support::{clif, ptx};
 
@@ -101,6 +101,47 @@ fn bad_global_values() {
         assert_refused(&function(globals, body), ErrorKind::Invalid, 1, message);
     }
     assert!(Compiler::new().compile(&clif(&function(&chain(100), body))).is_ok());
+}
+
+#[test]
+fn constants_wider_than_their_type() {
+    let function =
+        |declaration, instruction| format!("function %f() {{\n{declaration}\nblock0:\n{instruction}\nreturn\n}}");
+    let cases = [
+        ("", "v0 = vconst.i32x2 0x01_00000000_00000000", 4, "has 18 digits, but i32x2 holds 16"),
+        ("", "v0 = vconst.i8x2\n0x000001", 5, "has 6 digits, but i8x2 holds 4"),
+        ("", "v0 = vconst.i8 0x0001", 4, "has 4 digits, but i8 holds 2"),
+        ("", "@01vconst.i8x2 0x000001", 4, "i8x2 holds 4"),
+        ("const0 = f16x2 0x0102030405", "", 2, "has 10 digits, but f16x2 holds 8"),
+        ("gv0 = dyn_scale_target_const.i32x4 dt0 = i32x4*gv0", "v0 = vconst.dt0 [1 2 3 4]", 4, "cannot be a constant"),
+    ];
+    for (declaration, instruction, line, message) in cases {
+        assert_refused(&function(declaration, instruction), ErrorKind::Invalid, line, message);
+    }
+    let fitting = "v0 = vconst.i8x2 const0 v1 = vconst.i8x2 [0x000001 2] v2 = iconst.i8 0x000001";
+    assert!(Compiler::new().compile(&clif(&function("const0 = i8x2 0x01_02", fitting))).is_ok());
+}
+
+#[test]
+fn claims_wider_than_their_type() {
+    let outcome = |results: &str, values: &str, claim: &str| {
+        let body = format!("block0(v0: i8, v1: i8x2):\nreturn {values}");
+        let text = format!("function %f(i8, i8x2) -> {results} {{\n{body}\n}}\n; run: %f{claim}");
+        Compiler::new().test(&clif(&text)).unwrap().checks.remove(0).outcome
+    };
+    let cases = [
+        ("i8x2", "v1", "(1, 0x010203) == 0x0203"),
+        ("i8x2", "v1", "(1, $0x010203) traps int_divz"),
+        ("i8x2", "v1", "(1, 0x0203) != 0x010203-"),
+        ("i8x2, i8", "v1, v0", "(1, 0x0203) == [0x010203, 1]"),
+        ("i8, i8x2", "v0, v1", "(1, [3 2]) == [1, 0x010203]"),
+    ];
+    for (results, values, claim) in cases {
+        let outcome = outcome(results, values, claim);
+        assert!(matches!(&outcome, Outcome::Failed(reason) if reason.contains("i8x2 holds 4")), "{claim}: {outcome:?}");
+    }
+    assert_eq!(outcome("i8x2", "v1", "(0x000001, 0x02_03) == [0x000003 2]"), Outcome::Passed);
+    assert_eq!(outcome("i8x2, i8", "v1, v0", "(1, 0x0203) == [[0x000003 2], 0x000001]"), Outcome::Passed);
 }
 
 #[test]
