@@ -10,7 +10,7 @@ use isleta_engine::{Error, ir};
 
 use crate::launch_claim::LaunchClaim;
 use crate::screen::{check_letters, check_width};
-use crate::text::split_lines;
+use crate::text::{is_in_word, split_lines};
 use crate::types::export_type;
 
 /// What a claim needs to know of the function above it.
@@ -160,8 +160,7 @@ fn check_vectors(command: &str, signature: &Signature) -> Result<(), String> {
     let values = after('(', call).split(',').zip(&signature.params).chain(results.split(',').zip(&signature.returns));
     values.filter(|(_, param)| param.value_type.is_vector()).try_for_each(|(value, param)| {
         let before_lanes = value.split('[').next().unwrap_or(value);
-        let mut words = before_lanes.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-        words.try_for_each(|word| check_width(word, &param.value_type.to_string()))
+        before_lanes.split(|c| !is_in_word(c)).try_for_each(|word| check_width(word, param.value_type))
     })
 }
 

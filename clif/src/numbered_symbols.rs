@@ -5,6 +5,8 @@ use std::borrow::Cow;
 
 use isleta_engine::Error;
 
+use crate::text::is_in_word;
+
 const PREFIX: &str = "userextname";
 
 #[derive(Default)]
@@ -22,7 +24,7 @@ impl NumberedSymbols {
             return Ok(code.into());
         }
         let mut named = String::new();
-        for word in code.split_inclusive(|c: char| !c.is_ascii_alphanumeric() && !"_%".contains(c)) {
+        for word in code.split_inclusive(|c| !is_in_word(c)) {
             self.functions += u32::from(word.trim_end() == "function");
             if word.starts_with(PREFIX) {
                 let (owner, owner_line) = *self.owner.get_or_insert((self.functions, line));

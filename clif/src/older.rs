@@ -7,6 +7,8 @@ use cranelift_codegen::ir::{
     self as clif, ArgumentPurpose, GlobalValueData, InstBuilder, InstructionData, Opcode, types,
 };
 
+use crate::text::is_in_word;
+
 /// These had an immediate in place of their last operand. An `i128` extended it with its sign, or else with zeros.
 const SIGNED_IMMEDIATES: [&str; 6] = ["iadd", "imul", "sdiv", "srem", "icmp", "irsub"];
 const UNSIGNED_IMMEDIATES: [&str; 5] = ["udiv", "urem", "band", "bor", "bxor"];
@@ -80,10 +82,6 @@ pub(crate) fn usage(opcode: &str) -> Option<String> {
 fn is_former_trap_code(word: &str) -> bool {
     let number = word.strip_prefix("user").and_then(|digits| digits.parse::<u16>().ok());
     TRAP_CODES.contains(&word) || number.is_some_and(|number| number > 250)
-}
-
-fn is_in_word(c: char) -> bool {
-    c.is_ascii_alphanumeric() || "_%".contains(c)
 }
 
 fn value(word: &str) -> Option<clif::Value> {

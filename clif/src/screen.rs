@@ -1,7 +1,12 @@
 //! Refuses what cranelift-reader would answer with a panic, a huge allocation or quadratic time.
 
+use cranelift_codegen::ir as clif;
+use isleta_dsl::Type;
 use isleta_engine::Error;
 use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::text::is_in_word;
+use crate::types::export_type;
 
 /// In each function, the reader makes room for every entity up to the largest number that it meets.
 const MAX_ENTITY_NUMBERS: u64 = 20_000_000;
@@ -55,15 +60,15 @@ pub(crate) fn check_letters(code: &str, line: u32) -> Result<(), Error> {
 }
 
 /// A vector that is written as one hexadecimal number must have no more digits than its type, not even zeros.
-pub(crate) fn check_width(literal: &str, ty: &str) -> Result<(), String> {
+pub(crate) fn check_width(literal: &str, ty: clif::Type) -> Result<(), String> {
     let digits = literal.strip_prefix("0x").map_or(0, |digits| digits.bytes().filter(|&byte| byte != b'_').count());
-    let bits = ty.strip_prefix(['i', 'f']).and_then(|factors| {
-        factors.split('x').try_fold(1, |bits: usize, factor| bits.checked_mul(factor.parse().ok()?))
-    });
-    match bits.map(|bits| bits / 4) {
-        Some(most) if digits > most => Err(format!("this number has {digits} digits, but {ty} holds {most}")),
-        _ => Ok(()),
-    }
+    let most = 2 * ty.bytes() as usize;
+    if digits > most { Err(format!("this number has {digits} digits, but {ty} holds {most}")) } else { Ok(()) }
+}
+
+/// CLIF also takes a scalar as a vector of one lane.
+fn named_type(name: &str) -> Option<clif::Type> {
+    Type::from_name(name.strip_suffix("x1").unwrap_or(name)).and_then(export_type)
 }
 
 impl<'a> Screen<'a> {
@@ -71,7 +76,7 @@ impl<'a> Screen<'a> {
         check_letters(code, line)?;
         let (mut previous, mut start) = ("", 0);
         for (end, byte) in code.bytes().chain([b' ']).enumerate() {
-            if byte.is_ascii_alphanumeric() || byte == b'%' || byte == b'_' {
+            if is_in_word(byte.into()) {
                 continue;
             }
             if end > start {
@@ -133,7 +138,10 @@ impl<'a> Screen<'a> {
         if is_vconst(ty) && number_after("dt", word).is_some() {
             return Err(Error::invalid(line, "a dynamic vector cannot be a constant"));
         }
-        if word.starts_with("0x") && (is_vconst(head) || number_after("const", head).is_some()) {
+        if word.starts_with("0x")
+            && (is_vconst(head) || number_after("const", head).is_some())
+            && let Some(ty) = named_type(ty)
+        {
             check_width(word, ty).map_err(|message| Error::invalid(line, message))?;
         }
         Ok(())

@@ -13,6 +13,11 @@ use crate::{directive, older};
 
 const NO_BLOCK_HEADER: &str = "expected block header";
 
+/// Whether it can be part of a name, an opcode or an integer.
+pub(crate) fn is_in_word(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '_' | '%')
+}
+
 /// Each line's number, its code, and its comment without the leading semicolons.
 pub(crate) fn split_lines(text: &str) -> impl Iterator<Item = (u32, &str, &str)> {
     (1..).zip(text.lines()).map(|(number, line)| {

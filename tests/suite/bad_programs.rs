@@ -111,6 +111,7 @@ fn constants_wider_than_their_type() {
         ("", "v0 = vconst.i32x2 0x01_00000000_00000000", 4, "has 18 digits, but i32x2 holds 16"),
         ("", "v0 = vconst.i8x2\n0x000001", 5, "has 6 digits, but i8x2 holds 4"),
         ("", "v0 = vconst.i8 0x0001", 4, "has 4 digits, but i8 holds 2"),
+        ("", "v0 = vconst.i8x1 0x0001", 4, "has 4 digits, but i8 holds 2"),
         ("", "@01vconst.i8x2 0x000001", 4, "i8x2 holds 4"),
         ("const0 = f16x2 0x0102030405", "", 2, "has 10 digits, but f16x2 holds 8"),
         ("gv0 = dyn_scale_target_const.i32x4 dt0 = i32x4*gv0", "v0 = vconst.dt0 [1 2 3 4]", 4, "cannot be a constant"),
