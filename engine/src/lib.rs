@@ -29,6 +29,7 @@ pub use error::{Error, ErrorKind};
 pub use ir::{Cfg, ResultLayout};
 pub use passes::cfg::remove_unused_functions;
 pub use passes::lower::apply_convention;
+pub use passes::ssa::{Variable, Variables};
 pub use rewrite::{Budget, Context};
 pub use target::{RegisterBudget, Target};
 pub use trace::{

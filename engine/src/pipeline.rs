@@ -19,7 +19,7 @@ use parallel::for_each_function;
 const PIPELINE: &[(Stage, &[Step])] = &[
     (Stage::Import, &[Whole(read_assembly), Whole(lower::pack_printed_values), Whole(cfg::remove_tail_calls)]),
     (Stage::Classify, &[Whole(lower::apply_convention)]),
-    (Stage::Expand, &[Rewrite(has_operation_to_expand)]),
+    (Stage::Expand, &[Each(has_operation_to_expand, &[SWEEP]), Rewrite(has_operation_to_expand)]),
     (Stage::Flatten, &[Whole(lower::expand_atomics), TIDY, Whole(lower::flatten), CHECK_WRITES]),
     (Stage::Infer, &[InTurns(infer::run)]),
     (Stage::Presimplify, &[InTurns(rounds::presimplify)]),
@@ -44,6 +44,11 @@ const LOOP_PASSES: &[Pass] = &[
     |function, _, context| loops::unroll_partially(function, context),
     |function, _, context| loops::forbid_unrolling(function, context.rules).map(|()| false),
 ];
+/// Most of unoptimized IR is dead, and need not meet the rules.
+const SWEEP: Pass = |function, _, _| {
+    tidy(function);
+    Ok(true)
+};
 const TIDY: Step = Whole(|module, _| {
     module.functions.iter_mut().for_each(tidy);
     Ok(())
@@ -182,7 +187,9 @@ pub fn run(
         context.target.check_bounds(*bounds).map_err(|message| Error::invalid(bounds.line, message))?;
     }
     for (index, row) in rows.iter().enumerate().take(end).skip(start) {
+        let t0 = std::time::Instant::now(); //TMP
         row.steps.iter().try_for_each(|step| step.run(module, row.phase, context))?;
+        if std::env::var_os("TM").is_some() { eprintln!("S {} {} {}", row.name, t0.elapsed().as_micros(), module.functions.iter().map(|f| f.insts().count()).sum::<usize>()); } //TMP
         module.after = Some(row.name.to_owned());
         if checks_each_stage || index + 1 == end {
             ir::check(module, context.rules).map_err(|error| {

@@ -257,6 +257,12 @@ fn square_root(square: Quad) -> Quad {
 }
 
 impl InMode {
+    /// That of its operator among all.
+    #[inline]
+    pub(super) fn position(self) -> usize {
+        self.operator.into()
+    }
+
     /// The operator that does what `operator` does, in this mode.
     pub fn of(operator: Operator, mode: Mode<Format>) -> Operator {
         Operator::InMode(Self { operator: operator.index() as u8, mode })

@@ -96,7 +96,7 @@ macro_rules! operators {
                 enum Position { $($variant,)* }
                 match self {
                     $(Self::$variant => Position::$variant as usize,)*
-                    Self::InMode(inner) => inner.operator().index(),
+                    Self::InMode(inner) => inner.position(),
                 }
             }
         }
@@ -199,6 +199,7 @@ impl Operator {
         OPERATORS[index].1
     }
 
+    #[inline]
     fn is_among(self, first: Self, last: Self) -> bool {
         (first.index()..=last.index()).contains(&self.index())
     }
@@ -222,16 +223,19 @@ impl Operator {
     }
 
     /// Whether it is float arithmetic, which may give any NaN where it gives one.
+    #[inline]
     pub fn makes_any_nan(self) -> bool {
         self.takes_floats() && self.gives_float()
     }
 
     /// Whether its arguments are floats.
+    #[inline]
     pub fn takes_floats(self) -> bool {
         self.is_among(Self::FloatAdd, Self::FloatConvert) || self.is_among(Self::FloatToSigned, Self::FloatToUnsigned)
     }
 
     /// Whether its result is a float.
+    #[inline]
     pub fn gives_float(self) -> bool {
         self.is_among(Self::FloatAdd, Self::FloatNearest) || self.is_among(Self::FloatConvert, Self::FloatFromUnsigned)
     }

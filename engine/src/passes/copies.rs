@@ -34,7 +34,7 @@ impl Copies {
             uses.filter(|&(block, value)| is_copied[value.index()] && homes[value.index()] != Some(block)).collect();
         reads.sort_unstable();
         reads.iter().for_each(|&(_, value)| is_read[value.index()] = true);
-        let mut variables = Variables::new(&cfg);
+        let mut variables = Variables::default();
         for &(value, copy, block) in self.0.iter().filter(|copy| is_read[copy.0.index()]) {
             variables.assign(value.0, block, copy);
             homes[value.index()].into_iter().for_each(|home| variables.assign(value.0, home, value));
@@ -46,6 +46,6 @@ impl Copies {
             let renamed: Substitution = reads.iter().map(read).collect();
             function.blocks[reads[0].0].substitute_uses(&renamed);
         }
-        variables.finish(function, None, Renaming::default())
+        variables.finish(function, &cfg, None, Renaming::default())
     }
 }

@@ -14,19 +14,17 @@ use crate::ir::{BlockId, Cfg, Function, Inst, Value};
 /// A variable, by a number of the caller's choosing.
 pub type Variable = u32;
 
-pub struct Variables<'a> {
-    cfg: &'a Cfg,
+/// The assignments and the reads of some variables in one function.
+#[derive(Default)]
+pub struct Variables {
     at_ends: FxHashMap<(Variable, BlockId), Value>,
     at_starts: FxHashMap<(Variable, BlockId), Value>,
     /// The keys of `at_starts`, in the order of their reads.
     reads: Vec<(Variable, BlockId)>,
 }
 
-impl<'a> Variables<'a> {
-    pub fn new(cfg: &'a Cfg) -> Self {
-        Self { cfg, at_ends: FxHashMap::default(), at_starts: FxHashMap::default(), reads: Vec::new() }
-    }
-
+impl Variables {
+    /// Those of one block come in order. The blocks may come in any.
     pub fn assign(&mut self, variable: Variable, block: BlockId, value: Value) {
         self.at_ends.insert((variable, block), value);
     }
@@ -41,15 +39,23 @@ impl<'a> Variables<'a> {
         })
     }
 
+    /// Replaces the placeholders, once all blocks are written and can be reached. `undefined` is as for [`Self::finish`].
+    pub fn resolve(self, function: &mut Function, undefined: Option<OpId>) -> Result<(), Error> {
+        if self.reads.is_empty() {
+            return Ok(());
+        }
+        self.finish(function, &Cfg::new(function), undefined, Renaming::default())
+    }
+
     /// Replaces the placeholders, and applies the caller's renaming with them. `undefined` is the operation that gives
     /// what is read before any assignment. Without one, such a read is an error.
-    pub fn finish(self, function: &mut Function, undefined: Option<OpId>, mut renaming: Renaming) -> Result<(), Error> {
+    pub(crate) fn finish(self, function: &mut Function, cfg: &Cfg, undefined: Option<OpId>, mut renaming: Renaming) -> Result<(), Error> {
         let mut blocks = FxHashMap::<Variable, [Vec<BlockId>; 2]>::default();
         self.reads.iter().for_each(|&(variable, block)| blocks.entry(variable).or_default()[1].push(block));
         for &(variable, block) in self.at_ends.keys() {
             blocks.entry(variable).and_modify(|[assigned, _]| assigned.push(block));
         }
-        let frontiers = Frontiers::new(self.cfg, function.blocks.len());
+        let frontiers = Frontiers::new(cfg, function.blocks.len());
         let sources = blocks.iter().map(|(&variable, [assigned, read])| (variable, frontiers.sources(assigned, read)));
         let mut resolver = Resolver {
             sources: sources.collect(),
@@ -66,7 +72,7 @@ impl<'a> Variables<'a> {
         }
         let mut next = 0;
         while let Some(&(variable, block, ty)) = resolver.joins.get(next) {
-            for (from, edge) in self.cfg.edges_into(block) {
+            for (from, edge) in cfg.edges_into(block) {
                 let value = resolver.value(function, variable, ty, resolver.sources[&variable].at_end(from))?;
                 function.blocks[from].exit.edges_mut()[edge].args.push(value);
             }
@@ -116,25 +122,32 @@ impl Resolver<'_> {
 
 /// Values that stand for others.
 #[derive(Default)]
-pub struct Renaming(FxHashMap<Value, Value>);
+pub struct Renaming {
+    /// By value. One past its end stands for itself.
+    others: Vec<Value>,
+}
 
 impl Renaming {
     pub fn insert(&mut self, old: Value, new: Value) {
         let new = self.get(new);
-        self.0.insert(old, new);
+        self.others.extend((self.others.len() as u32..=old.0).map(Value));
+        self.others[old.index()] = new;
     }
 
     /// Shortens the chain that it follows, which would otherwise be as long as a function.
     fn get(&mut self, mut value: Value) -> Value {
-        let last = std::iter::successors(Some(value), |value| self.0.get(value).copied()).last().unwrap_or(value);
+        let mut last = value;
+        while let Some(&next) = self.others.get(last.index()).filter(|&&next| next != last) {
+            last = next;
+        }
         while value != last {
-            value = self.0.insert(value, last).unwrap_or(last);
+            value = std::mem::replace(&mut self.others[value.index()], last);
         }
         last
     }
 
     pub fn apply(&mut self, function: &mut Function) {
-        if !self.0.is_empty() {
+        if !self.others.is_empty() {
             function.blocks.iter_mut().for_each(|block| block.for_each_use_mut(|value| *value = self.get(*value)));
         }
     }
@@ -154,10 +167,10 @@ mod tests {
         function.blocks.extend(exits.map(|exit| Block { exit, ..Block::default() }));
         let cfg = Cfg::new(&function);
         for (assigned, is_defined) in [(0, true), (1, false)] {
-            let (mut function, mut variables) = (function.clone(), Variables::new(&cfg));
+            let (mut function, mut variables) = (function.clone(), Variables::default());
             variables.assign(0, assigned, value);
             variables.read(&mut function, 0, Type::PREDICATE, 2);
-            assert_eq!(variables.finish(&mut function, None, Renaming::default()).is_ok(), is_defined);
+            assert_eq!(variables.finish(&mut function, &cfg, None, Renaming::default()).is_ok(), is_defined);
         }
     }
 }

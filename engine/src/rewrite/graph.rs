@@ -1,8 +1,8 @@
-//! The e-graph: egg's, with our nodes as its language, and scope and known bits as its analysis.
+//! The e-graph: egg's, with the keys of our nodes as its language, and scope and known bits as its analysis.
 
-use std::hash::{Hash, Hasher};
+mod key;
 
-use egg::{Analysis, DidMerge, EGraph, Id, Language};
+use egg::{Analysis, DidMerge, EGraph, Id};
 use isleta_dsl::{Entity, ImmediateKind, Op, OpId, Phase, Rule, Type, TypeArgs};
 use smallvec::SmallVec;
 
@@ -11,13 +11,14 @@ use crate::error::Error;
 use crate::ir::{Function, Immediates, Layout};
 use crate::target::Target;
 use crate::vocabulary::Rules;
+use key::{Key, Keys};
 
 /// A point in the function: each block's start and each effect has one, and they grow along dominance.
 pub type Point = u32;
 
 pub type Ids = SmallVec<[Id; 4]>;
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug)]
 pub struct Node {
     pub kind: Kind,
     pub ty: Type,
@@ -26,7 +27,7 @@ pub struct Node {
     pub operands: Ids,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Pure(OpId),
     /// Its point makes it unlike every other node, so two effects are never merged.
@@ -44,42 +45,6 @@ pub fn copy_of<T: Copy + Default, const N: usize>(items: &[T]) -> SmallVec<[T; N
         return SmallVec::from_slice(items);
     }
     SmallVec::from_buf_and_len(std::array::from_fn(|index| items.get(index).copied().unwrap_or_default()), items.len())
-}
-
-/// egg copies each node three times.
-impl Clone for Node {
-    #[inline]
-    fn clone(&self) -> Self {
-        Self { immediates: copy_of(&self.immediates), operands: copy_of(&self.operands), ..*self }
-    }
-}
-
-impl Language for Node {
-    type Discriminant = Kind;
-
-    fn discriminant(&self) -> Kind {
-        self.kind
-    }
-
-    fn matches(&self, other: &Self) -> bool {
-        (self.kind, self.ty, &self.immediates, self.len()) == (other.kind, other.ty, &other.immediates, other.len())
-    }
-
-    fn children(&self) -> &[Id] {
-        &self.operands
-    }
-
-    fn children_mut(&mut self) -> &mut [Id] {
-        &mut self.operands
-    }
-}
-
-impl Hash for Node {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.kind, self.ty).hash(state);
-        self.immediates.iter().for_each(|&immediate| state.write_u64(immediate));
-        self.operands.iter().for_each(|operand| operand.hash(state));
-    }
 }
 
 impl Node {
@@ -108,11 +73,11 @@ pub struct Class {
     /// wherever the class is used: an equal form that is available earlier replaces the class instead of joining it.
     pub scope: Point,
     pub known: KnownBits,
-    /// Where its [`Forms`] lie, if it brings any.
-    forms: Option<Id>,
+    /// How many operands of nodes it is.
+    parents: u32,
 }
 
-/// The ways to compute a class. Matching reads them all the time, so they lie in a list and not in egg's hash map.
+/// The ways to compute a class.
 #[derive(Default)]
 pub struct Forms {
     /// Its nodes by their ids, which egg's own list lacks.
@@ -128,40 +93,51 @@ pub struct Alignments {
     pub data: Vec<Layout>,
 }
 
-/// The e-class analysis: scope and known bits.
+struct Entry {
+    node: Node,
+    /// Those of its operation, if it has one.
+    types: Option<TypeArgs>,
+    /// The source line that first needed it.
+    line: u32,
+    /// For an effect that stays on the chain and has a value: the token that follows it.
+    after: Option<Id>,
+}
+
+/// The e-class analysis: scope and known bits. Matching reads it all the time, so it lies in lists and not in egg's hash map.
 struct Facts<'a> {
     rules: &'a Rules,
     alignments: Alignments,
-    /// By node: the types of its operation, if it has one.
-    types: Vec<Option<TypeArgs>>,
+    /// By node.
+    entries: Vec<Entry>,
     /// By the id that stands for each class.
+    classes: Vec<Class>,
     forms: Vec<Forms>,
 }
 
-impl Facts<'_> {
-    fn of_node(egraph: &EGraph<Node, Self>, node: &Node, types: Option<&TypeArgs>, forms: Option<Id>) -> Class {
-        let mut scope = if let Kind::Effect(_, point) | Kind::Leaf(point) = node.kind { point } else { 0 };
-        let mut values = SmallVec::<[KnownBits; 4]>::new();
-        for &value in node.values() {
-            let class = &egraph[value].data;
-            scope = scope.max(class.scope);
-            values.push(class.known);
-        }
-        let known = match node.op().zip(types) {
-            Some((op, types)) => egraph.analysis.known_bits(op, node, types, &values),
-            _ if node.ty.lanes() == 1 && node.ty != Type::TOKEN && node.ty.bits() > 0 => {
-                KnownBits::unknown(node.ty.bits())
-            }
-            _ => KnownBits::NOTHING,
-        };
-        Class { scope, known, forms }
-    }
+/// What egg holds for a class.
+#[derive(Debug)]
+enum Fact {
+    /// Its place in the lists.
+    At(Id),
+    /// What one of its nodes has learnt from a union of operands.
+    Learnt(KnownBits),
+}
 
-    fn known_bits(&self, op: OpId, node: &Node, types: &TypeArgs, values: &[KnownBits]) -> KnownBits {
-        let op = self.rules.op(op);
+impl Facts<'_> {
+    /// `values` are the bits of its operands.
+    fn known_bits(&self, Entry { node, types, .. }: &Entry, values: &[KnownBits]) -> KnownBits {
+        let Some((op, types)) = node.op().map(|op| self.rules.op(op)).zip(types.as_ref()) else {
+            let has_bits = node.ty.lanes() == 1 && node.ty != Type::TOKEN && node.ty.bits() > 0;
+            return if has_bits { KnownBits::unknown(node.ty.bits()) } else { KnownBits::NOTHING };
+        };
+        if !node.ty.has_known_bits() {
+            return KnownBits::NOTHING;
+        } else if op.is_constant {
+            return KnownBits::exactly(node.immediates[0]);
+        }
         // What is known of a value may not hold if it is poison.
         let Some(meaning) = op.means.as_ref().filter(|_| !op.freezes) else { return KnownBits::NOTHING };
-        let is_scalar = op.value_types().all(|term| types.resolve(term).lanes() == 1) && node.ty.lanes() == 1;
+        let is_scalar = node.values().iter().all(|&value| self.entries[usize::from(value)].node.ty.lanes() == 1);
         let alignment = |index: usize| {
             let layouts = match op.immediate_kinds().nth(index) {
                 Some(ImmediateKind::Entity(Entity::Slot)) => &self.alignments.slots[..],
@@ -175,49 +151,59 @@ impl Facts<'_> {
     }
 }
 
-impl Analysis<Node> for Facts<'_> {
-    type Data = Class;
+impl Analysis<Key> for Facts<'_> {
+    type Data = Fact;
 
-    fn make(egraph: &mut EGraph<Node, Self>, node: &Node, id: Id) -> Class {
-        egraph.analysis.forms.push(Forms { members: copy_of(&[id]), alternatives: Ids::new() });
-        Self::of_node(egraph, node, egraph.analysis.types[usize::from(id)].as_ref(), Some(id))
+    fn make(_: &mut EGraph<Key, Self>, _: &Key, id: Id) -> Fact {
+        Fact::At(id)
     }
 
-    /// This is told the node's class, and not its own id.
-    fn remake(egraph: &mut EGraph<Node, Self>, node: &Node, _: Id) -> Class {
-        let values = node.values().iter().map(|&value| egraph.id_to_node(value).ty);
-        let types = node.op().and_then(|op| egraph.analysis.rules.op(op).instantiate(node.ty, values));
-        Self::of_node(egraph, node, types.as_ref(), None)
+    fn remake(egraph: &mut EGraph<Key, Self>, key: &Key, _: Id) -> Fact {
+        let (facts, entry) = (&egraph.analysis, &egraph.analysis.entries[usize::from(key.node())]);
+        let known = |&value: &Id| facts.classes[usize::from(egraph.find(value))].known;
+        Fact::Learnt(facts.known_bits(entry, &entry.node.values().iter().map(known).collect::<Vec<_>>()))
     }
 
     /// Only egg's own matcher reads its copies of a class's nodes. Freed at once, their memory serves the next class.
-    fn modify(egraph: &mut EGraph<Node, Self>, id: Id) {
+    fn modify(egraph: &mut EGraph<Key, Self>, id: Id) {
         egraph[id].nodes = Vec::new();
     }
 
-    fn merge(&mut self, class: &mut Class, other: Class) -> DidMerge {
-        let known = class.known.with(other.known);
-        if let Some((own, other)) = class.forms.zip(other.forms) {
-            let Forms { members, alternatives } = std::mem::take(&mut self.forms[usize::from(other)]);
-            self.forms[usize::from(own)].members.extend(members);
-            self.forms[usize::from(own)].alternatives.extend(alternatives);
-        }
-        DidMerge(std::mem::replace(&mut class.known, known) != known, other.known != known)
+    fn merge(&mut self, class: &mut Fact, other: Fact) -> DidMerge {
+        let &mut Fact::At(own) = class else { return DidMerge(false, false) };
+        let (theirs, parents) = match other {
+            Fact::Learnt(known) => (known, 0),
+            Fact::At(other) => {
+                let Forms { members, alternatives } = std::mem::take(&mut self.forms[usize::from(other)]);
+                self.forms[usize::from(own)].members.extend(members);
+                self.forms[usize::from(own)].alternatives.extend(alternatives);
+                (self.classes[usize::from(other)].known, self.classes[usize::from(other)].parents)
+            }
+        };
+        let class = &mut self.classes[usize::from(own)];
+        let known = class.known.with(theirs);
+        class.parents += parents;
+        DidMerge(std::mem::replace(&mut class.known, known) != known, theirs != known)
     }
 }
 
 /// A node's id also names its class, and ids count up from zero.
 pub struct Graph<'a> {
-    egraph: EGraph<Node, Facts<'a>>,
-    /// By node: the source line that first needed it.
-    lines: Vec<u32>,
+    egraph: EGraph<Key, Facts<'a>>,
+    keys: Keys,
 }
 
 impl<'a> Graph<'a> {
-    /// Makes room for so many `nodes`.
-    pub fn new(rules: &'a Rules, alignments: Alignments, nodes: usize) -> Self {
-        let facts = Facts { rules, alignments, types: Vec::with_capacity(nodes), forms: Vec::with_capacity(nodes) };
-        Self { egraph: EGraph::new(facts), lines: Vec::with_capacity(nodes) }
+    /// Makes room for so many `nodes`. Only one that is `congruent` can [rebuild](Self::rebuild).
+    pub fn new(rules: &'a Rules, alignments: Alignments, nodes: usize, is_congruent: bool) -> Self {
+        let facts = Facts {
+            rules,
+            alignments,
+            entries: Vec::with_capacity(nodes),
+            classes: Vec::with_capacity(nodes),
+            forms: Vec::with_capacity(nodes),
+        };
+        Self { egraph: EGraph::new(facts), keys: Keys::new(is_congruent) }
     }
 
     pub fn rules(&self) -> &'a Rules {
@@ -226,25 +212,42 @@ impl<'a> Graph<'a> {
 
     /// How many nodes there are.
     pub fn len(&self) -> usize {
-        self.lines.len()
+        self.egraph.analysis.entries.len()
     }
 
-    /// The node's id, and whether it is new.
+    /// The node's id, and whether it is new. Its operands must each stand for their class.
     pub fn add(&mut self, node: Node, types: Option<TypeArgs>, line: u32) -> (Id, bool) {
-        self.egraph.analysis.types.push(types);
-        let id = self.egraph.add_uncanonical(node);
-        let is_new = usize::from(id) == self.len();
-        if is_new {
-            self.lines.push(line);
-        } else {
-            self.egraph.analysis.types.pop();
+        let next = Id::from(self.len());
+        let id = self.egraph.add_uncanonical(self.keys.of(&node, next));
+        if id != next {
+            return (id, false);
         }
-        (id, is_new)
+        let facts = &mut self.egraph.analysis;
+        let mut scope = if let Kind::Effect(_, point) | Kind::Leaf(point) = node.kind { point } else { 0 };
+        let mut values = SmallVec::<[KnownBits; 4]>::new();
+        for &value in node.values() {
+            let class = &mut facts.classes[usize::from(value)];
+            class.parents += 1;
+            scope = scope.max(class.scope);
+            values.push(class.known);
+        }
+        if node.kind == Kind::After {
+            facts.entries[usize::from(node.operands[0])].after = Some(id);
+        }
+        facts.entries.push(Entry { node, types, line, after: None });
+        let known = facts.known_bits(&facts.entries[usize::from(id)], &values);
+        facts.classes.push(Class { scope, known, parents: 0 });
+        facts.forms.push(Forms { members: copy_of(&[id]), alternatives: Ids::new() });
+        (id, true)
+    }
+
+    fn entry(&self, id: Id) -> &Entry {
+        &self.egraph.analysis.entries[usize::from(id)]
     }
 
     /// The node as it was added: its operands may since have joined other classes.
     pub fn node(&self, id: Id) -> &Node {
-        self.egraph.id_to_node(id)
+        &self.entry(id).node
     }
 
     pub fn ty(&self, id: Id) -> Type {
@@ -252,12 +255,13 @@ impl<'a> Graph<'a> {
     }
 
     pub fn line(&self, id: Id) -> u32 {
-        self.lines[usize::from(id)]
+        self.entry(id).line
     }
 
     /// A node's operation, and the types at which it is used.
     pub fn operation(&self, id: Id) -> Option<(&'a Op, &TypeArgs)> {
-        Some((self.rules().op(self.node(id).op()?), self.egraph.analysis.types[usize::from(id)].as_ref()?))
+        let Entry { node, types, .. } = self.entry(id);
+        Some((self.rules().op(node.op()?), types.as_ref()?))
     }
 
     /// The id that stands for the node's class.
@@ -266,11 +270,12 @@ impl<'a> Graph<'a> {
     }
 
     pub fn class(&self, id: Id) -> &Class {
-        &self.egraph[id].data
+        &self.egraph.analysis.classes[usize::from(self.find(id))]
     }
 
     pub fn class_mut(&mut self, id: Id) -> &mut Class {
-        &mut self.egraph[id].data
+        let class = usize::from(self.find(id));
+        &mut self.egraph.analysis.classes[class]
     }
 
     pub fn forms(&self, id: Id) -> &Forms {
@@ -282,8 +287,10 @@ impl<'a> Graph<'a> {
         self.egraph.analysis.forms[class].alternatives.push(alternative);
     }
 
+    /// The class with more parents stands for both, so that those are still found when they are made again.
     pub fn union(&mut self, a: Id, b: Id) {
-        self.egraph.union(a, b);
+        let [first, second] = if self.class(a).parents < self.class(b).parents { [b, a] } else { [a, b] };
+        self.egraph.union(first, second);
     }
 
     /// Congruence closure: merges the nodes that unions of their operands have made the same, and passes on what has
@@ -294,9 +301,7 @@ impl<'a> Graph<'a> {
 
     /// The token that follows an effect.
     pub fn token_after(&self, effect: Id) -> Option<Id> {
-        let after =
-            Node { kind: Kind::After, ty: Type::TOKEN, immediates: Immediates::new(), operands: copy_of(&[effect]) };
-        if self.ty(effect) == Type::TOKEN { Some(effect) } else { self.egraph.lookup(after) }
+        if self.ty(effect) == Type::TOKEN { Some(effect) } else { self.entry(effect).after }
     }
 
     /// The bits of a pure node's result, if they are the same in every run.

@@ -62,7 +62,7 @@ impl<'a, 'c> Rewriter<'a, 'c> {
         let mut record = Record::default();
         record.graph = context.trace.as_ref().filter(|trace| trace.keeps_graphs).map(|_| PhaseTrace::default());
         Self {
-            graph: Graph::new(context.rules, alignments, nodes),
+            graph: Graph::new(context.rules, alignments, nodes, phase.is_some_and(|phase| phase.saturates)),
             record,
             left: Budget::REQUIRED,
             max_recursion: context.rules.max_recursion.max(USUAL_RECURSION),

@@ -10,6 +10,7 @@ mod conversions;
 mod data;
 mod intrinsics;
 mod leaves;
+mod locals;
 mod memory;
 mod odd_widths;
 mod operands;

@@ -8,6 +8,7 @@ mod types;
 use isleta_dsl::Source;
 use isleta_engine::Error;
 use isleta_engine::ir::{Assembly, Inlining, LaunchBounds, SourceMap};
+use smallvec::SmallVec;
 
 pub use types::{Layout, Shape, Ty, Types};
 
@@ -101,8 +102,15 @@ pub struct Param {
 pub struct Body {
     pub params: Vec<LocalId>,
     pub blocks: Vec<Block>,
+    pub names: Names,
+}
+
+/// Those of a function's values and blocks, in one text.
+#[derive(Default)]
+pub struct Names {
+    text: String,
     /// By [`LocalId`].
-    pub names: Vec<Box<str>>,
+    ends: Vec<usize>,
 }
 
 pub struct Block {
@@ -162,7 +170,7 @@ pub enum Expr {
 }
 
 /// Words such as `nsw` and `contract`.
-pub type Flags = smallvec::SmallVec<[&'static str; 2]>;
+pub type Flags = SmallVec<[&'static str; 2]>;
 
 /// Its opcodes and predicates are LLVM's own words.
 #[derive(Clone)]
@@ -277,13 +285,86 @@ impl Param {
     }
 }
 
-impl Terminator {
-    pub fn successors(&self) -> Vec<LocalId> {
+impl Names {
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    fn add(&mut self, name: &str) -> LocalId {
+        self.text += name;
+        self.ends.push(self.text.len());
+        LocalId(self.ends.len() - 1)
+    }
+
+    pub fn get(&self, LocalId(index): LocalId) -> &str {
+        let start = index.checked_sub(1).and_then(|before| self.ends.get(before)).copied().unwrap_or(0);
+        self.ends.get(index).map_or("", |&end| &self.text[start..end])
+    }
+}
+
+impl Expr {
+    /// Visits the values of the function that it names.
+    pub fn for_each_local(&self, visit: &mut impl FnMut(LocalId)) {
         match self {
-            &Self::Jump(target) => vec![target],
-            Self::Branch(_, targets) => targets.to_vec(),
+            &Self::Local(id) => visit(id),
+            Self::Elements(elements) => elements.iter().for_each(|element| element.expr.for_each_local(visit)),
+            Self::Splat(lane) => lane.expr.for_each_local(visit),
+            Self::Op(op) => op.for_each_expr(&mut |expr| expr.for_each_local(visit)),
+            Self::Global(_) | Self::Bits(_) | Self::Zero | Self::Undefined | Self::Bytes(_) => {}
+        }
+    }
+}
+
+impl Op {
+    /// Visits its operands.
+    pub fn for_each_expr<'a>(&'a self, visit: &mut dyn FnMut(&'a Expr)) {
+        let operands = match self {
+            Self::Negate(x)
+            | Self::Freeze(x)
+            | Self::Cast(_, _, x, _)
+            | Self::ExtractValue(x, _)
+            | Self::Load(_, x, _)
+            | Self::VaArg(x, _) => std::slice::from_ref(x),
+            Self::Binary(_, _, pair)
+            | Self::Compare { operands: pair, .. }
+            | Self::ExtractElement(pair)
+            | Self::InsertValue(pair, _)
+            | Self::Store(pair, _)
+            | Self::AtomicRmw(_, pair, _) => pair,
+            Self::Select(all) | Self::InsertElement(all) | Self::ShuffleVector(all) | Self::CmpXchg(all, _) => &all[..],
+            Self::GetElementPtr(_, base, indices) => {
+                visit(&base.expr);
+                indices
+            }
+            Self::Alloca { count, .. } => count.as_slice(),
+            Self::Fence(_) => &[],
+            Self::Call(call) => {
+                if let Callee::Value(callee) = &call.callee {
+                    visit(callee);
+                }
+                call.args.iter().for_each(|(_, arg)| visit(arg));
+                return call.alignments.iter().flatten().for_each(|operand| visit(&operand.expr));
+            }
+        };
+        operands.iter().for_each(|operand| visit(&operand.expr));
+    }
+}
+
+impl Terminator {
+    pub fn operand(&self) -> Option<&Operand> {
+        match self {
+            Self::Return(value) => value.as_ref(),
+            Self::Branch(value, _) | Self::Switch { value, .. } => Some(value),
+            Self::Jump(_) | Self::Unreachable => None,
+        }
+    }
+
+    pub fn successors(&self) -> SmallVec<[LocalId; 2]> {
+        match self {
+            &Self::Jump(target) => SmallVec::from_slice(&[target]),
+            &Self::Branch(_, targets) => targets.into(),
             Self::Switch { default, cases, .. } => cases.iter().map(|case| case.1).chain([*default]).collect(),
-            Self::Return(_) | Self::Unreachable => Vec::new(),
+            Self::Return(_) | Self::Unreachable => SmallVec::new(),
         }
     }
 }

@@ -118,6 +118,10 @@ impl Pointee {
         matches!(self, Self::Number(_) | Self::Foreign(_))
     }
 
+    fn is_plain_number(self) -> bool {
+        matches!(self, Self::Number(None | Some(..0x1_0000_0000)))
+    }
+
     fn terms(self) -> Terms {
         match self {
             Self::Foreign(terms) | Self::Based(Based { terms, .. }) => terms,
@@ -185,6 +189,10 @@ impl Pointee {
             (Flow::DynamicShared, _) => objects.dynamic_shared(),
             (Flow::Test, _) => Self::Number(None),
             _ if ty.lanes() > 1 => Self::blend(values, lost),
+            // Most values are such numbers, and only 64 bits can be made into an address.
+            (Flow::Other | Flow::Sum, _) if ty.bits() < 64 && values.iter().all(|value| value.is_plain_number()) => {
+                Self::Number(None)
+            }
             (Flow::Sum, &[Self::Based(based), by] | &[by, Self::Based(based)]) if by.is_number() => moved(based, by, 1),
             (Flow::Difference, &[Self::Based(based), by]) if by.is_number() => moved(based, by, -1),
             (Flow::Copy | Flow::Window, &[only @ Self::Based(_)]) if ty.bits() >= from.bits() => only,

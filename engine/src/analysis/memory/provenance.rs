@@ -20,6 +20,14 @@ pub struct Provenance {
     sums: Vec<(Value, i64)>,
 }
 
+/// What a visit has to look at again.
+struct News {
+    /// By value: the last visit whose instructions must see that it has changed.
+    changes: Vec<u16>,
+    visit: u16,
+    is_all_stale: bool,
+}
+
 impl Provenance {
     /// Starts from the best case, and goes over the function until nothing gets worse.
     pub fn new(function: &Function, cfg: &Cfg, rules: &Rules, data: &[Data]) -> Self {
@@ -32,10 +40,11 @@ impl Provenance {
         this.objects.may_acquire = function.insts().any(|inst| may_acquire(function, inst, rules));
         this.objects.has_leaks |= (function.linkage != Linkage::Kernel || function.insts().any(calls))
             && (!data.is_empty() || function.insts().any(is_dynamic_shared));
-        if (0..MAX_VISITS).all(|_| this.visit(function, cfg, rules)) {
-            (this.objects.escaped, this.objects.has_leaks) = (u64::MAX, true);
+        let mut news = News { changes: vec![0; function.types.len()], visit: 0, is_all_stale: true };
+        if (0..MAX_VISITS).all(|_| this.visit(function, cfg, rules, &mut news)) {
+            (this.objects.escaped, this.objects.has_leaks, news.is_all_stale) = (u64::MAX, true, true);
             this.targets.fill(Pointee::Unknown);
-            this.visit(function, cfg, rules);
+            this.visit(function, cfg, rules, &mut news);
         }
         for inst in cfg.order().iter().flat_map(|&block| &function.blocks[block].insts) {
             let op = rules.op(inst.op);
@@ -48,7 +57,8 @@ impl Provenance {
     }
 
     /// Gives whether another visit is needed.
-    fn visit(&mut self, function: &Function, cfg: &Cfg, rules: &Rules) -> bool {
+    fn visit(&mut self, function: &Function, cfg: &Cfg, rules: &Rules, news: &mut News) -> bool {
+        news.visit += 1;
         let (mut lost, mut has_changed, mut values) = (0, false, Vec::new());
         for (index, param) in function.blocks[0].params.iter().enumerate() {
             self.targets[param.index()] = self.objects.parameter(index, function.ty(*param));
@@ -56,9 +66,13 @@ impl Provenance {
         for &id in cfg.order() {
             let block = &function.blocks[id];
             for inst in &block.insts {
+                if !(news.is_all_stale || inst.args.iter().any(|arg| news.changes[arg.index()] >= news.visit)) {
+                    continue;
+                }
                 values.clear();
                 values.extend(inst.args.iter().map(|&arg| self.pointee(arg)));
                 self.targets[inst.result.index()] = self.result(function, inst, rules.op(inst.op), &values, &mut lost);
+                news.changes[inst.result.index()] = news.visit;
             }
             if block.exit.edges().is_empty() {
                 block.exit.uses().for_each(|value| lost |= self.pointee(value).mask());
@@ -67,12 +81,17 @@ impl Provenance {
                 for (&param, &arg) in function.blocks[edge.to].params.iter().zip(&edge.args) {
                     let joined = self.pointee(param).either(self.pointee(arg), &mut lost);
                     let is_new = std::mem::replace(&mut self.targets[param.index()], joined) != joined;
-                    has_changed |= is_new && !cfg.comes_before(id, edge.to);
+                    if is_new {
+                        let goes_back = !cfg.comes_before(id, edge.to);
+                        has_changed |= goes_back;
+                        news.changes[param.index()] = news.visit + u16::from(goes_back);
+                    }
                 }
             }
         }
         self.objects.escaped |= lost;
         let starts_leaking = lost != 0 && !std::mem::replace(&mut self.objects.has_leaks, true);
+        news.is_all_stale = starts_leaking;
         has_changed || starts_leaking
     }
 

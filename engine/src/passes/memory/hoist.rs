@@ -217,7 +217,7 @@ fn carry_out(function: &mut Function, cfg: &Cfg, fates: &[Option<Fate>], residen
         }
     }
     let split = Cfg::new(function);
-    let (mut variables, mut renaming) = (Variables::new(&split), Renaming::default());
+    let (mut variables, mut renaming) = (Variables::default(), Renaming::default());
     for (variable, resident) in (0..).zip(residents) {
         if let Some(load) = &resident.load {
             let (preheader, result) = (cfg.dominator(resident.header), function.new_value(resident.ty));
@@ -244,5 +244,5 @@ fn carry_out(function: &mut Function, cfg: &Cfg, fates: &[Option<Fate>], residen
             function.blocks[block].insts.push(store);
         }
     }
-    variables.finish(function, None, renaming)
+    variables.finish(function, &split, None, renaming)
 }

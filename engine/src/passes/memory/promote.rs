@@ -95,7 +95,7 @@ pub fn promote_slots(function: &mut Function, rules: &Rules, data: &[Data]) -> R
     if !has_plans {
         return Ok(false);
     }
-    let (variables, undefined) = (Variables::new(&cfg), rules.require(Core::Undef, function.line)?);
+    let (variables, undefined) = (Variables::default(), rules.require(Core::Undef, function.line)?);
     let mut promoter = Promoter { out: Emitter::new(rules, function), variables, renaming: Renaming::default() };
     for &block in cfg.order() {
         for inst in std::mem::take(&mut promoter.out.function.blocks[block].insts) {
@@ -107,7 +107,7 @@ pub fn promote_slots(function: &mut Function, rules: &Rules, data: &[Data]) -> R
         promoter.out.function.blocks[block].insts = std::mem::take(&mut promoter.out.insts);
         promoter.out.function.check_size()?;
     }
-    promoter.variables.finish(promoter.out.function, Some(undefined), promoter.renaming)?;
+    promoter.variables.finish(promoter.out.function, &cfg, Some(undefined), promoter.renaming)?;
     Ok(true)
 }
 
@@ -304,7 +304,7 @@ impl Uses {
 
 struct Promoter<'a> {
     out: Emitter<'a>,
-    variables: Variables<'a>,
+    variables: Variables,
     renaming: Renaming,
 }
 

@@ -3,11 +3,12 @@
 use std::rc::Rc;
 
 use isleta_dsl::Type;
-use isleta_engine::ir::{Block, BlockId, Edge, Exit, Function, Value, Values};
+use isleta_engine::ir::{self, Block, BlockId, Edge, Exit, Function, Value, Values};
 use isleta_frontend::{Emitter, Immediate};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::leaves::Leaf;
+use super::locals::Locals;
 use super::{Imported, Importer};
 use crate::syntax::{self, LocalId, Op, Signature, Terminator, Ty, Types};
 
@@ -28,8 +29,11 @@ pub(super) struct Body<'a, 'u> {
     pub rest: Option<Value>,
     /// Of the constants that are being read.
     pub depth: u32,
+    pub locals: Locals,
+    /// By type: the zero that this block has made.
+    pub zeros: FxHashMap<Ty, Values>,
     /// The block that is being written.
-    block: BlockId,
+    pub block: BlockId,
     /// The label of the one that it is part of.
     label: LocalId,
     /// By label: LLVM's block, and the IR's if control can reach it.
@@ -55,18 +59,23 @@ pub(super) fn import<'u>(
         renamed: Vec::new(),
         rest: None,
         depth: 0,
+        locals: Locals::default(),
+        zeros: FxHashMap::default(),
         block: 0,
         label: source.blocks[0].label,
         blocks: FxHashMap::default(),
     };
     let order = body.declare_blocks()?;
+    body.find_locals(&order);
     body.receive_arguments()?;
     for (id, block) in order.iter().enumerate() {
         (body.block, body.label) = (id, block.label);
         for instruction in &block.instructions {
             body.out.line = instruction.line;
-            let values = body.op(&instruction.op)?;
-            instruction.result.map_or(Ok(()), |result| body.bind(result, values))?;
+            if !body.use_local(&instruction.op, instruction.result)? {
+                let values = body.op(&instruction.op)?;
+                instruction.result.map_or(Ok(()), |result| body.bind(result, values))?;
+            }
         }
         body.out.line = block.line;
         if let Some(count) = block.unroll {
@@ -76,6 +85,8 @@ pub(super) fn import<'u>(
         if id == 0 { body.renamed.clear() } else { body.forget_alignments() }
     }
     body.check_allocas(&order)?;
+    let undefined = ir::required_op(body.importer.rules, "undef", body.out.line)?;
+    body.locals.variables.resolve(&mut body.out.function, Some(undefined))?;
     Ok(body.out.function)
 }
 
@@ -143,6 +154,7 @@ impl<'u> Body<'_, 'u> {
 
     /// Ends the block that is being written.
     pub fn finish(&mut self, exit: Exit) {
+        self.zeros.clear();
         let block = &mut self.out.function.blocks[self.block];
         (block.insts, block.exit, block.exit_line) = (std::mem::take(&mut self.out.insts), exit, self.out.line);
     }

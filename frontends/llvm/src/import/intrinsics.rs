@@ -76,8 +76,11 @@ impl Importer<'_> {
         if let Some(known) = self.candidates.get(call) {
             return known.clone();
         }
-        let (rules, first) = (self.rules, call.split('.').next().unwrap_or(call));
-        let fitting = names(rules).filter(|(name, ..)| name.starts_with(first));
+        let (rules, words) = (self.rules, Vec::from_iter(call.split('.')));
+        // Quickly drops most names: each word of one is a word of the call, unless it is a flag.
+        let is_in_call = |word: &[u8]| words.iter().chain(&FAST_MATH).any(|own| own.as_bytes() == word);
+        let may_fit = |name: &str| name.starts_with(words[0]) && name.as_bytes().rsplit(|&byte| byte == b'.').all(is_in_call);
+        let fitting = names(rules).filter(|(name, ..)| may_fit(name));
         let mut all: Vec<_> = fitting
             .filter_map(|(name, op, given)| Some((name.len(), candidate(rules, call, name, op, given)?)))
             .collect();

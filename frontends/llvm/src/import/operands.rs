@@ -99,7 +99,7 @@ impl Body<'_, '_> {
     }
 
     pub fn name(&self, id: LocalId) -> &str {
-        self.source.names.get(id.0).map_or("", |name| name)
+        self.source.names.get(id)
     }
 
     fn unchecked_value(&mut self, ty: Ty, leaves: &[Leaf], expr: &Expr) -> Imported<Values> {
@@ -112,7 +112,11 @@ impl Body<'_, '_> {
             }
             &Expr::Global(id) => self.global_address(id).map(|address| Values::from_slice(&[address])),
             &Expr::Bits(bits) => leaves.iter().map(|&leaf| self.leaf_of_bits(leaf, bits)).collect(),
-            Expr::Zero => leaves.iter().map(|&leaf| self.leaf_of_bits(leaf, 0)).collect(),
+            Expr::Zero if let Some(zeros) = self.zeros.get(&ty) => Ok(zeros.clone()),
+            Expr::Zero => {
+                let zeros = leaves.iter().map(|&leaf| self.leaf_of_bits(leaf, 0)).collect::<Imported<Values>>()?;
+                Ok(self.zeros.entry(ty).or_insert(zeros).clone())
+            }
             Expr::Undefined => leaves.iter().map(|&leaf| self.undefined(leaf)).collect(),
             Expr::Bytes(bytes) => {
                 bytes.iter().take(leaves.len() + 1).map(|&byte| self.number(Type::I8, byte.into())).collect()

@@ -2,6 +2,10 @@
 
 use std::fmt;
 
+use isleta_engine::Error;
+
+const MAX_PLAIN_GROUP: usize = 1 << 12;
+
 /// Names and strings keep their escapes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Token<'a> {
@@ -42,7 +46,15 @@ pub struct Lexer<'a> {
 }
 
 fn is_in_name(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'-' | b'$')
+    static TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0u8);
+        while byte < 128 {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'-' | b'$');
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
 }
 
 impl<'a> Lexer<'a> {
@@ -70,6 +82,32 @@ impl<'a> Lexer<'a> {
         token
     }
 
+    /// About the next token.
+    pub fn expected(&self, what: impl fmt::Display) -> Error {
+        Error::invalid(self.line_ahead(), format!("expected {what}, found {}", self.peek()))
+    }
+
+    /// The next token is a `{`. Gives what follows up to and with its `}`, if that is short and holds only tokens.
+    pub fn plain_group(&self) -> Option<&'a str> {
+        let mut open = 1;
+        for (index, byte) in self.rest.bytes().enumerate().take(MAX_PLAIN_GROUP) {
+            match byte {
+                b'{' => open += 1,
+                b'}' if open == 1 => return Some(&self.rest[..=index]),
+                b'}' => open -= 1,
+                b'"' | b';' | b'/' | b'\n' => break,
+                _ => {}
+            }
+        }
+        None
+    }
+
+    /// Takes the next token, and the [`Self::plain_group`] behind it.
+    pub fn skip(&mut self, group: &str) {
+        self.cut(group.len());
+        self.take();
+    }
+
     fn cut(&mut self, length: usize) -> &'a str {
         let (head, rest) = self.rest.split_at(length);
         self.rest = rest;
@@ -89,9 +127,14 @@ impl<'a> Lexer<'a> {
     fn skip_blanks(&mut self) {
         loop {
             let length = match self.rest.as_bytes() {
+                [b' ', ..] => {
+                    self.cut(1);
+                    continue;
+                }
                 [b';', ..] => self.rest.find('\n').unwrap_or(self.rest.len()),
                 [b'/', b'*', ..] => self.rest[2..].find("*/").map_or(0, |end| end + 4),
-                _ => self.span(|byte| byte.is_ascii_whitespace()),
+                [byte, ..] if byte.is_ascii_whitespace() => 1,
+                _ => return,
             };
             if self.cut_lines(length).is_empty() {
                 return;
@@ -101,7 +144,7 @@ impl<'a> Lexer<'a> {
 
     /// What stands between the quotes that come next, if they are closed.
     fn quoted(&mut self) -> Option<&'a str> {
-        let length = self.rest.strip_prefix('"')?.find('"')?;
+        let length = self.rest.strip_prefix('"')?.bytes().position(|byte| byte == b'"')?;
         Some(&self.cut_lines(length + 2)[1..=length])
     }
 

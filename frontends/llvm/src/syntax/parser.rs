@@ -29,6 +29,8 @@ struct Parser<'a, 'u> {
     globals: FxHashMap<Vec<u8>, GlobalId>,
     /// Each with the line of its first use, until it is defined.
     type_names: FxHashMap<&'a str, (Ty, Option<u32>)>,
+    /// By what follows the `{`. Older IR spells a struct out at each use.
+    struct_types: FxHashMap<&'a str, Ty>,
     attribute_groups: FxHashMap<&'a str, Vec<Attribute<'a>>>,
     /// They wait for the groups, which come last.
     function_attributes: Vec<(GlobalId, Vec<Attribute<'a>>)>,
@@ -46,6 +48,7 @@ pub(super) fn parse_file(unit: &mut Unit, text: &str, first_line: u32) -> Parsed
         depth: 0,
         globals: FxHashMap::default(),
         type_names: FxHashMap::default(),
+        struct_types: FxHashMap::default(),
         attribute_groups: FxHashMap::default(),
         function_attributes: Vec::new(),
         metadata: Metadata::default(),
@@ -86,23 +89,15 @@ impl<'a> Parser<'a, '_> {
 
     /// About the next token.
     fn expected(&self, what: impl std::fmt::Display) -> Error {
-        Error::invalid(self.tokens.line_ahead(), format!("expected {what}, found {}", self.tokens.peek()))
-    }
-
-    fn eat_token(&mut self, token: Token<'_>) -> bool {
-        let is_next = self.tokens.peek() == token;
-        if is_next {
-            self.tokens.take();
-        }
-        is_next
+        self.tokens.expected(what)
     }
 
     fn eat(&mut self, symbol: char) -> bool {
-        self.eat_token(Token::Symbol(symbol))
+        self.take_if(|token| matches!(token, Token::Symbol(next) if next == symbol).then_some(())).is_some()
     }
 
     fn eat_word(&mut self, word: &str) -> bool {
-        self.eat_token(Token::Word(word))
+        self.take_if(|token| matches!(token, Token::Word(next) if next == word).then_some(())).is_some()
     }
 
     fn expect(&mut self, symbol: char) -> Parsed {
@@ -120,8 +115,13 @@ impl<'a> Parser<'a, '_> {
     }
 
     /// Takes the next token if it gives something.
+    fn take_if<T>(&mut self, read: impl FnOnce(Token<'a>) -> Option<T>) -> Option<T> {
+        read(self.tokens.peek()).inspect(|_| _ = self.tokens.take())
+    }
+
+    /// The same for one that must.
     fn take_as<T>(&mut self, what: &str, read: impl FnOnce(Token<'a>) -> Option<T>) -> Parsed<T> {
-        read(self.tokens.peek()).ok_or_else(|| self.expected(what)).inspect(|_| _ = self.tokens.take())
+        self.take_if(read).ok_or_else(|| self.expected(what))
     }
 
     fn count<T: std::str::FromStr>(&mut self) -> Parsed<T> {
@@ -202,7 +202,7 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn entity(&mut self) -> Parsed {
-        let unexpected = self.expected("a definition or a declaration");
+        let before = self.tokens.clone();
         match self.tokens.take() {
             Token::Word(keyword @ ("define" | "declare")) => self.function(keyword == "define")?,
             Token::Word("target") => self.target()?,
@@ -228,7 +228,7 @@ impl<'a> Parser<'a, '_> {
             Token::Named('%', name) => self.type_definition(name)?,
             Token::Named('@', name) => self.variable(name)?,
             Token::Named('!', name) => self.metadata_definition(name)?,
-            _ => return Err(unexpected),
+            _ => return Err(before.expected("a definition or a declaration")),
         }
         Ok(())
     }
@@ -332,8 +332,8 @@ impl<'a> Parser<'a, '_> {
             let param = if is_variadic { None } else { Some(this.typed_param()?) };
             if param.is_some() {
                 let name =
-                    this.take_as("", |token| if let Token::Named('%', name) = token { Some(name) } else { None });
-                ids.push(this.locals.define(name.ok()));
+                    this.take_if(|token| if let Token::Named('%', name) = token { Some(name) } else { None });
+                ids.push(this.locals.define(name));
             }
             Ok(param)
         })?;

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Parsed, Parser};
 use crate::syntax::lexer::Token;
-use crate::syntax::{Block, Body, Expr, GlobalId, Instruction, LocalId, Op, Phi, Shape, Terminator};
+use crate::syntax::{Block, Body, Expr, GlobalId, Instruction, LocalId, Names, Op, Phi, Shape, Terminator};
 
 #[derive(PartialEq, Eq, Hash)]
 enum Name<'a> {
@@ -16,32 +16,27 @@ enum Name<'a> {
 #[derive(Default)]
 pub(super) struct Locals<'a> {
     ids: FxHashMap<Name<'a>, LocalId>,
-    names: Vec<Box<str>>,
+    names: Names,
     next_number: u64,
 }
 
 impl<'a> Locals<'a> {
     pub fn find(&mut self, text: &'a str) -> LocalId {
-        self.id(text.parse().map_or(Name::Text(text), Name::Number))
+        self.id(text.parse().map_or(Name::Text(text), Name::Number), text)
     }
 
-    fn id(&mut self, name: Name<'a>) -> LocalId {
-        *self.ids.entry(name).or_insert_with_key(|name| {
-            self.names.push(match *name {
-                Name::Number(number) => number.to_string().into(),
-                Name::Text(text) => text.into(),
-            });
-            LocalId(self.names.len() - 1)
-        })
+    fn id(&mut self, name: Name<'a>, text: &str) -> LocalId {
+        *self.ids.entry(name).or_insert_with(|| self.names.add(text))
     }
 
     pub fn define(&mut self, text: Option<&'a str>) -> LocalId {
         let name =
             text.map_or(Name::Number(self.next_number), |text| text.parse().map_or(Name::Text(text), Name::Number));
+        let implied = if text.is_none() { self.next_number.to_string() } else { String::new() };
         if let Name::Number(number) = name {
             self.next_number = number.saturating_add(1);
         }
-        self.id(name)
+        self.id(name, text.unwrap_or(&implied))
     }
 }
 
@@ -80,7 +75,7 @@ impl Parser<'_, '_> {
 
     /// `place` is its function, and its index there.
     fn block(&mut self, place: (GlobalId, usize)) -> Parsed<Block> {
-        let name = self.take_as("", |token| if let Token::Label(name) = token { Some(name) } else { None }).ok();
+        let name = self.take_if(|token| if let Token::Label(name) = token { Some(name) } else { None });
         let (label, mut phis, mut instructions) = (self.locals.define(name), Vec::new(), Vec::new());
         loop {
             let (line, mut name) = (self.tokens.line_ahead(), None);

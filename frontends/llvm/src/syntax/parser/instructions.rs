@@ -105,11 +105,19 @@ impl Parser<'_, '_> {
 
     /// Takes a comma, unless metadata or one of these words follows it.
     pub(super) fn goes_on(&mut self, words: &[&str]) -> bool {
-        let mut ahead = self.tokens.clone();
-        let is_next = ahead.take() == Token::Symbol(',')
-            && !matches!(ahead.peek(), Token::Named('!', _))
-            && !matches!(ahead.peek(), Token::Word(word) if words.contains(&word));
-        is_next && self.eat(',')
+        if self.tokens.peek() != Token::Symbol(',') {
+            return false;
+        }
+        let before = self.tokens.clone();
+        self.tokens.take();
+        let ends = match self.tokens.peek() {
+            Token::Word(word) => words.contains(&word),
+            next => matches!(next, Token::Named('!', _)),
+        };
+        if ends {
+            self.tokens = before;
+        }
+        !ends
     }
 
     /// What follows the opcode, with its operands in parentheses.

@@ -64,7 +64,7 @@ fn float(text: &str, ty: Type) -> Option<u128> {
     })
 }
 
-impl Parser<'_, '_> {
+impl<'a> Parser<'a, '_> {
     pub(super) fn is_at_type(&self) -> bool {
         match self.tokens.peek() {
             Token::Word(word) => named_shape(word).is_some(),
@@ -87,6 +87,9 @@ impl Parser<'_, '_> {
                 self.tokens.take();
                 self.named_type(name)
             }
+            Token::Symbol('{') if let Some(text) = self.tokens.plain_group().filter(|_| self.depth == 0) => {
+                self.struct_type(text)?
+            }
             _ => self.nested(Self::shape).map(|shape| self.unit.types.intern(shape))?,
         };
         loop {
@@ -108,6 +111,16 @@ impl Parser<'_, '_> {
             };
             ty = self.unit.types.intern(shape);
         }
+    }
+
+    /// `text` is what follows the `{` that comes next.
+    fn struct_type(&mut self, text: &'a str) -> Parsed<Ty> {
+        if let Some(&ty) = self.struct_types.get(text) {
+            self.tokens.skip(text);
+            return Ok(ty);
+        }
+        let ty = self.nested(Self::shape).map(|shape| self.unit.types.intern(shape))?;
+        Ok(*self.struct_types.entry(text).or_insert(ty))
     }
 
     fn shape(&mut self) -> Parsed<Shape> {
@@ -144,11 +157,11 @@ impl Parser<'_, '_> {
 
     /// So many operands, with commas between them.
     pub(super) fn operands<const N: usize>(&mut self) -> Parsed<[Operand; N]> {
-        let mut all = vec![self.operand()?];
-        while all.len() < N {
-            all.push(self.expect(',').and_then(|()| self.operand())?);
+        let mut all = std::array::from_fn(|_| Operand { ty: self.unit.generic_pointer, expr: Expr::Undefined });
+        for (index, operand) in all.iter_mut().enumerate() {
+            *operand = if index == 0 { self.operand()? } else { self.expect(',').and_then(|()| self.operand())? };
         }
-        all.try_into().map_err(|_| self.error("this has the wrong number of operands"))
+        Ok(all)
     }
 
     pub(super) fn expr(&mut self, ty: Ty) -> Parsed<Expr> {
@@ -178,7 +191,7 @@ impl Parser<'_, '_> {
     }
 
     fn compound(&mut self, ty: Ty) -> Parsed<Expr> {
-        let unexpected = self.expected("a value of its type");
+        let before = self.tokens.clone();
         Ok(match self.tokens.take() {
             Token::Word("c") => Expr::Bytes(unescape(self.string()?).into()),
             Token::Symbol('[') => Expr::Elements(self.list(']', Self::operand)?),
@@ -197,7 +210,7 @@ impl Parser<'_, '_> {
                 return Err(self.unsupported("the address of a block is not supported", "use a `switch`"));
             }
             Token::Word(opcode) if is_opcode(opcode) => Expr::Op(Box::new(self.constant_expression(opcode)?)),
-            _ => return Err(unexpected),
+            _ => return Err(before.expected("a value of its type")),
         })
     }
 }
