@@ -23,8 +23,9 @@ np = importlib.import_module("numpy")
 compare = importlib.import_module("judge.compare")
 
 
-# Some of these programs have races, or load what nothing has written, and nvcc's PTX of them does too.
+# These kernels have races, or load what nothing has written, and nvcc's PTX of them does too.
 HAZARDS = ("races with", "nothing has written")
+HAZARDOUS = {"merge_sort", "unique_runs", *(f"mul_mat_q{kind}" for kind in "2_K 3_K 4_0 4_1 4_K 5_0 5_1 5_K 6_K 8_0".split())}
 
 
 def argument(value: Any, path: Path) -> str:
@@ -44,7 +45,7 @@ def fault(folder: Path, modules: dict[Path, Path], *more: str) -> str | None:
         ptx = modules[folder.parent.parent / launch["module"]]
         options = ["--kernel", launch["symbol"], "--grid", grid, "--block", block, "--shared", str(launch["shared"])]
         done = subprocess.run([ISLETA, "run", ptx, *options, *more, "--out", scratch, *inputs], capture_output=True, text=True, check=False)
-        if not more and any(hazard in done.stderr for hazard in HAZARDS):
+        if not more and folder.parent.name in HAZARDOUS and any(hazard in done.stderr for hazard in HAZARDS):
             print(f"{folder.relative_to(EXPORT)} has a hazard, and runs unchecked")
             return fault(folder, modules, "--unchecked")
         has_trapped = "error: trap" in done.stderr or "error: the assertion" in done.stderr

@@ -173,6 +173,6 @@ impl Rules {
     /// The names of all rules.
     #[doc(hidden)]
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.set.rules().iter().map(|rule| rule.name.as_str())
+        self.set.rules().map(|rule| rule.name.as_str())
     }
 }

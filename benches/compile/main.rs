@@ -23,7 +23,8 @@ use isleta::Compiler;
 use support::{Outcome, compile_ms, files_in, folders_or, geometric_means, medians, read_source};
 
 const ROUNDS: usize = 9;
-const USAGE: &str = "usage: cargo bench --bench compile -- [--nvvm LIBDEVICE | --llvm LIBDEVICE | --ptxas | --alone] [FOLDER...]";
+const USAGE: &str =
+    "usage: cargo bench --bench compile -- [--nvvm LIBDEVICE | --llvm LIBDEVICE | --ptxas | --alone] [FOLDER...]";
 
 fn print_headings(headings: &[&str]) {
     println!("{:30}{}", "", headings.iter().map(|heading| format!("{heading:>12}")).collect::<String>());

@@ -7,9 +7,7 @@ use std::process::Command;
 use cudarc::nvrtc::{self, CompileOptions};
 use isleta::Compiler;
 
-use crate::support::{
-    self, Outcome, clock_ms, compile_ms, geometric_means, medians, processor_ms, read_source, run,
-};
+use crate::support::{self, Outcome, clock_ms, compile_ms, geometric_means, medians, processor_ms, read_source, run};
 use crate::{ROUNDS, print_headings, print_row, ptxas};
 
 const PROCESS_ROUNDS: usize = 31;

@@ -26,7 +26,8 @@ fn compile(nvvm: &Library, text: &str, libdevice: &[u8]) -> Outcome<String> {
         check(nvvm.get::<AddModule>("nvvmAddModuleToProgram")?(program, text.as_ptr(), text.len(), ptr::null()))?;
         let add_lazily = nvvm.get::<AddModule>("nvvmLazyAddModuleToProgram")?;
         check(add_lazily(program, libdevice.as_ptr(), libdevice.len(), ptr::null()))?;
-        let run = nvvm.get::<unsafe extern "C" fn(Program, c_int, *const *const c_char) -> c_int>("nvvmCompileProgram")?;
+        let run =
+            nvvm.get::<unsafe extern "C" fn(Program, c_int, *const *const c_char) -> c_int>("nvvmCompileProgram")?;
         check(run(program, options.len() as c_int, options.as_ptr()))?;
         let measure = nvvm.get::<unsafe extern "C" fn(Program, &mut usize) -> c_int>("nvvmGetCompiledResultSize")?;
         check(measure(program, &mut size))?;

@@ -23,12 +23,16 @@ pub fn time(texts: [&str; 2]) -> Outcome<[f64; 2]> {
 pub fn summarize(times: &[[f64; 2]]) {
     let [ours, theirs] = [0, 1].map(|side| geometric_mean(times.iter().map(|pair| pair[side])));
     let worst = times.iter().map(|[ours, theirs]| ours / theirs).fold(0.0, f64::max);
-    println!("ptxas: {ours:.1} ms on our PTX and {theirs:.1} ms on theirs, which is {:.2}, and {worst:.2} at worst", ours / theirs);
+    println!(
+        "ptxas: {ours:.1} ms on our PTX and {theirs:.1} ms on theirs, which is {:.2}, and {worst:.2} at worst",
+        ours / theirs
+    );
 }
 
 pub fn compare_all(folder: &Path) -> Outcome {
     let rows = table(&files_in(folder, "cu")?, ["on ours, ms", "on nvcc's", "ratio"], |source| {
-        let [ours, theirs] = ["own.ptx", "nvcc.ptx"].map(|extension| fs::read_to_string(source.with_extension(extension)));
+        let [ours, theirs] =
+            ["own.ptx", "nvcc.ptx"].map(|extension| fs::read_to_string(source.with_extension(extension)));
         let [ours, theirs] = time([&ours?, &theirs?])?;
         Ok([ours, theirs, ours / theirs])
     })?;

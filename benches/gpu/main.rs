@@ -99,11 +99,12 @@ fn prepare(out: &Path, folders: &[PathBuf]) -> Outcome {
     for folder in folders {
         let set = out.join(set_name(folder)?);
         fs::create_dir_all(&set)?;
-        fs::write(set.join(DIGESTS), serde_json::to_vec(&digests(folder)?)?)?;
+        let digests = digests(folder)?;
+        fs::write(set.join(DIGESTS), serde_json::to_vec(&digests)?)?;
         for source in support::files_in(folder, "cu")? {
             let copy = set.join(stem(&source)).with_extension("cu");
             let texts = texts(&source)?;
-            rehearse(&source, &texts, digests(folder)?.get(&stem(&source)))
+            rehearse(&source, &texts, digests.get(&stem(&source)))
                 .map_err(|error| format!("{}: {error}", source.display()))?;
             for (ptx, extension) in texts.iter().zip(PREPARED) {
                 fs::write(copy.with_extension(extension), ptx.text())?;

@@ -131,7 +131,7 @@ pub fn unlimited_rewriter() -> Result<Rewriter, Box<dyn Error>> {
     let files = [Source::new("algebra.isle", format!("{before}{schedule}\n{after}"))];
     let theirs: BTreeSet<_> = rules().iter().map(|rule| rule.name.as_str()).collect();
     let ours = isleta_dsl::load(&[], &files).map_err(|faults| format!("{faults:?}"))?.rules;
-    if ours.rules().iter().map(|rule| &*rule.name).collect::<BTreeSet<_>>() != theirs {
+    if ours.rules().map(|rule| &*rule.name).collect::<BTreeSet<_>>() != theirs {
         return Err("egg's rules are not those of the example".into());
     }
     Ok(Rewriter::load(&files)?)

@@ -32,6 +32,7 @@ pub use model::evaluate::{Bits, mask, sign_extend};
 pub use model::float::{Format, InMode, Mode, Rounding};
 pub use model::language;
 pub use model::layout::{Aggregate, Aggregates, LayoutPrimitive};
+pub use model::lazy::Lazy;
 pub use model::match_tree::{Case, MatchTree};
 pub use model::meaning::{Meaning, MeaningKind, Operator, Width};
 pub use model::op::{Entity, ImmediateKind, Op, OpId, Operand, OperandKind, Store, Trap, TypeArgs, TypeTerm};

@@ -231,7 +231,7 @@ impl Loader<'_> {
             name: name.into(),
             signature: Vec::new(),
             rules: Vec::new(),
-            tree: MatchTree::default(),
+            tree: MatchTree::default().into(),
             registers: 1,
         };
         let mut set = RuleSet::default();
@@ -276,7 +276,7 @@ impl Loader<'_> {
                 owner.tree.insert(&rule.steps, id);
                 owner.registers = owner.registers.max(rule.registers);
             }
-            set.rules.push(rule);
+            set.rules.push(rule.into());
             spans.push(span);
         }
         for index in 0..set.phases.len() {

@@ -5,6 +5,7 @@ pub(crate) mod evaluate;
 pub(crate) mod float;
 pub mod language;
 pub(crate) mod layout;
+pub(crate) mod lazy;
 pub(crate) mod list;
 pub(crate) mod match_tree;
 pub(crate) mod meaning;

@@ -179,7 +179,7 @@ pub struct Function {
 }
 
 /// A block parameter or the result of an instruction, by its index in [`Function::types`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Value(pub u32);
 
 /// The index of a block in its function.
@@ -205,7 +205,7 @@ pub struct Block {
 }
 
 /// One use of an operation.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug, PartialEq)]
 pub struct Inst {
     /// Its result. An effect without one has a value of type `mem` here, which nothing uses.
     pub result: Value,
@@ -273,6 +273,21 @@ impl Module {
     }
 }
 
+/// A short list is copied faster by a loop of fixed length than by `memcpy` or by `clone`.
+#[inline]
+pub(crate) fn copy_of<T: Copy + Default, const N: usize>(items: &[T]) -> SmallVec<[T; N]> {
+    if items.len() > N {
+        return SmallVec::from_slice(items);
+    }
+    SmallVec::from_buf_and_len(std::array::from_fn(|index| items.get(index).copied().unwrap_or_default()), items.len())
+}
+
+impl Clone for Inst {
+    fn clone(&self) -> Self {
+        Self { immediates: copy_of(&self.immediates), args: copy_of(&self.args), ..*self }
+    }
+}
+
 impl Value {
     /// Its index in [`Function::types`].
     pub fn index(self) -> usize {
@@ -283,7 +298,7 @@ impl Value {
 impl Inst {
     /// An instruction that no rule has made.
     pub fn new(result: Value, op: OpId, immediates: &[u64], args: &[Value], line: u32) -> Self {
-        Self { result, op, immediates: immediates.into(), args: args.into(), line, origin: None }
+        Self { result, op, immediates: copy_of(immediates), args: copy_of(args), line, origin: None }
     }
 
     /// The address that it reads or writes, if it is an access.

@@ -14,6 +14,7 @@ use crate::rewrite::{Context, Moment, rewrite_function};
 use crate::vocabulary::{Rules, Stage};
 use Step::{Each, InTurns, Rewrite, Whole};
 use parallel::for_each_function;
+pub use parallel::map_functions;
 
 /// Every stage in order, with all that it does. A phase that a rule file declares runs right after the one that it names.
 const PIPELINE: &[(Stage, &[Step])] = &[
@@ -49,10 +50,13 @@ const SWEEP: Pass = |function, _, _| {
     tidy(function);
     Ok(true)
 };
-const TIDY: Step = Whole(|module, _| {
-    module.functions.iter_mut().for_each(tidy);
-    Ok(())
-});
+const TIDY: Step = Each(
+    has_branches,
+    &[|function, _, _| {
+        tidy(function);
+        Ok(false)
+    }],
+);
 const CHECK_WRITES: Step = Whole(|module, context| check_writes(module, context.rules));
 
 #[derive(Clone, Copy)]
@@ -98,7 +102,7 @@ fn needs_splitting(function: &Function, _: &[Data], context: &Context<'_>) -> bo
     let [split, legalize, lower] =
         [Stage::Split, Stage::Legalize, Stage::Lower].map(|stage| context.rules.phase(stage));
     let names = |phase: Option<&Phase>, op| phase.is_some_and(|phase| phase.term.tree.names(op));
-    let is_its_own = |op| names(split, op) && !names(legalize, op) && !names(lower, op);
+    let is_its_own = |op| !names(lower, op) && !names(legalize, op) && names(split, op);
     function.types.iter().any(|&ty| context.target.is_wide(ty)) || function.insts().any(|inst| is_its_own(inst.op))
 }
 
@@ -187,9 +191,7 @@ pub fn run(
         context.target.check_bounds(*bounds).map_err(|message| Error::invalid(bounds.line, message))?;
     }
     for (index, row) in rows.iter().enumerate().take(end).skip(start) {
-        let t0 = std::time::Instant::now(); //TMP
         row.steps.iter().try_for_each(|step| step.run(module, row.phase, context))?;
-        if std::env::var_os("TM").is_some() { eprintln!("S {} {} {}", row.name, t0.elapsed().as_micros(), module.functions.iter().map(|f| f.insts().count()).sum::<usize>()); } //TMP
         module.after = Some(row.name.to_owned());
         if checks_each_stage || index + 1 == end {
             ir::check(module, context.rules).map_err(|error| {

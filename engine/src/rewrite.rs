@@ -92,7 +92,6 @@ pub(crate) fn rewrite_function(
     phase: &Phase,
     context: &mut Context<'_>,
 ) -> Result<(), Error> {
-    let (t0, n0) = (std::time::Instant::now(), function.insts().count()); //TMP
     let (cfg, rules) = (Cfg::new(function), context.rules);
     let alignments = Alignments { slots: function.slots.clone(), data: data.iter().map(|data| data.layout).collect() };
     let has_effects = function.insts().any(|inst| rules.op(inst.op).is_effect);
@@ -128,6 +127,5 @@ pub(crate) fn rewrite_function(
     if skeleton.has_decided_branch {
         tidy(function);
     }
-    if std::env::var_os("TM").is_some() { eprintln!("G {} {} {n0} {} {} {}", phase.term.name, t0.elapsed().as_micros(), graph.len(), function.insts().count(), function.name); } //TMP
     function.check_size()
 }

@@ -20,7 +20,7 @@ fn warning(line: u32, message: String, help: &str, source: Option<&Source>) -> D
 }
 
 pub(super) fn has_own_rules(rules: &RuleSet) -> bool {
-    rules.rules().iter().any(is_users_own)
+    rules.rules().any(is_users_own)
 }
 
 /// For IR text that is past the phase of every rule of the user's.

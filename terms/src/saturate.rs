@@ -42,7 +42,7 @@ impl<'a> Run<'a> {
     pub fn new(rewriter: &'a Rewriter, terms: &[&Term], keeps_proofs: bool) -> Self {
         let mut graph = Graph::new(&rewriter.language, keeps_proofs);
         let roots = terms.iter().map(|term| graph.add_term(term)).collect();
-        let accounts = rewriter.rules.rules().iter().map(Account::of).collect();
+        let accounts = rewriter.rules.rules().map(Account::of).collect();
         Self { rewriter, graph, roots, saturations: Vec::new(), is_lowered: false, accounts }
     }
 
@@ -88,7 +88,7 @@ impl<'a> Run<'a> {
             let awake: Vec<_> = turns.iter().filter(|turn| turn.rests_until <= rounds).map(|turn| turn.rule).collect();
             let is_all = awake.len() == phases().map(|phase| phase.term.rules.len()).sum::<usize>();
             let own_tree = (!is_all).then(|| MatchTree::of(rules, &awake));
-            let trees: Vec<_> = phases().filter(|_| is_all).map(|phase| &phase.term.tree).chain(&own_tree).collect();
+            let trees: Vec<_> = phases().filter(|_| is_all).map(|phase| &*phase.term.tree).chain(&own_tree).collect();
             // A round seldom makes more changes by one rule than four times the nodes.
             let are_short = allowance.quota as usize <= 4 * self.graph.members().len();
             for turn in &turns {

@@ -34,8 +34,7 @@ fn the_commands_and_their_options() {
 #[test]
 fn the_names_of_the_rules() {
     let rules = builtin_rule_set();
-    let names =
-        rules.rules().iter().filter(|rule| !rule.name.contains(':')).filter_map(|rule| rule.name.split('.').next());
+    let names = rules.rules().filter(|rule| !rule.name.contains(':')).filter_map(|rule| rule.name.split('.').next());
     assert_snapshot(
         "rules",
         names.map(|name| format!("{name}\n")).collect::<std::collections::BTreeSet<_>>().into_iter().collect(),

@@ -93,23 +93,23 @@ fn debug_information_names_the_source() {
 fn a_rule_file_adds_intrinsics_and_spellings() {
     let manual = std::fs::read_to_string("docs/llvm.md").unwrap();
     let rules = manual.split_once("```lisp\n").unwrap().1.split_once("```").unwrap().0;
-    let text = r#"define i32 @mask(i32 %start) {
-          %a = call i32 @llvm.nvvm.bmsk.clamp(i32 %start, i32 2)
-          %b = call i32 asm "bmsk.clamp.b32 $0, $1, 2;", "=r,r"(i32 %start)
+    let text = r#"define i32 @mask(i32 %x) {
+          %a = call i32 @llvm.nvvm.zext.clamp(i32 %x, i32 2)
+          %b = call i32 asm "szext.clamp.u32 $0, $1, 2;", "=r,r"(i32 %x)
           %r = add i32 %a, %b
           ret i32 %r
         }
-        ; run: @mask(4) == 96
+        ; run: @mask(7) == 6
         define double @root(double %x) {
           %r = call double @my_cube_root(double %x)
           ret double %r
         }
         ; run: @root(0x8.0) == 0x2.0
-        declare i32 @llvm.nvvm.bmsk.clamp(i32, i32)
+        declare i32 @llvm.nvvm.zext.clamp(i32, i32)
         declare double @my_cube_root(double)"#;
     let compiler = compiler_with(rules);
     assert_passes(&compiler, &llvm(text));
-    assert_eq!(compiler.compile(&llvm(text)).unwrap().text().matches("bmsk").count(), 1);
+    assert_eq!(compiler.compile(&llvm(text)).unwrap().text().matches("szext").count(), 1);
 }
 
 #[test]

@@ -81,6 +81,8 @@ fn made_concrete(line: &str) -> String {
     });
     let line = words.collect::<Vec<_>>().join(" ");
     match name {
+        // A shard may hold a rule that is only tested.
+        "verify" if line.contains("--require-proof") => line + " --only multiply_by_shifting",
         "verify" if !line.contains("--shard") && !line.contains("rules.isle") => line + " --shard 1/500",
         "fuzz" if !line.contains("--programs") => line + " --programs 2",
         "conform" if !line.contains(".isle") => line + " dot_product.isle",

@@ -41,6 +41,7 @@ impl MatchTree {
     }
 
     /// Whether a rule could match a node with this operation. It is quick, and may say yes when none will.
+    #[inline]
     pub fn may_match(&self, op: OpId) -> bool {
         !self.rules.is_empty() || !self.lookups.is_empty() || !self.tests.is_empty() || self.names(op)
     }

@@ -432,11 +432,15 @@ impl Op {
 
     /// The same, with each type of an operand standing for its `samples`.
     pub fn instances_among(&self, result: Type, samples: impl Fn(Type) -> Vec<Type>) -> Vec<TypeArgs> {
+        if matches!(self.result, TypeTerm::Fixed(ty) if ty != result) {
+            return Vec::new();
+        }
         let mut all = vec![TypeArgs([result; MAX_TYPE_PARAMS])];
         for (index, param) in self.type_params.iter().enumerate() {
             let is_result = self.result == TypeTerm::Param(index as u8);
             let choices: Vec<_> = match is_result {
-                true => Vec::from_iter(param.set.contains(result).then_some(result)),
+                true if !param.set.contains(result) => return Vec::new(),
+                true => vec![result],
                 false => param.set.members().flat_map(&samples).collect(),
             };
             let with = |mut types: TypeArgs, ty| {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::{Diagnostic, suggestion};
 use crate::model::language::Language;
+use crate::model::lazy::Lazy;
 use crate::model::match_tree::MatchTree;
 use crate::model::op::{Cost, Op, OpId, TypeTerm};
 use crate::model::rule::{Expr, HelperId, Rule, RuleId, Step};
@@ -20,7 +21,7 @@ pub struct RuleSet {
     pub(crate) ops: Vec<Op>,
     pub(crate) op_ids: FxHashMap<String, OpId>,
     pub(crate) aliases: Vec<Alias>,
-    pub(crate) rules: Vec<Rule>,
+    pub(crate) rules: Vec<Lazy<Rule>>,
     pub(crate) disabled: Vec<bool>,
     pub(crate) helpers: Vec<Helper>,
     pub(crate) phases: Vec<Phase>,
@@ -60,7 +61,7 @@ pub struct Helper {
     /// Its rules, in the order in which they are tried.
     pub rules: Vec<RuleId>,
     /// The same rules as one tree.
-    pub tree: MatchTree,
+    pub tree: Lazy<MatchTree>,
     /// The largest frame among them.
     pub registers: usize,
 }
@@ -156,8 +157,8 @@ impl RuleSet {
     }
 
     /// All rules, disabled ones too.
-    pub fn rules(&self) -> &[Rule] {
-        &self.rules
+    pub fn rules(&self) -> impl ExactSizeIterator<Item = &Rule> + Clone {
+        self.rules.iter().map(|rule| &**rule)
     }
 
     /// The rule with this id.
@@ -211,11 +212,11 @@ impl RuleSet {
     /// Puts another rule in this one's place. It must take the same arguments.
     pub fn replace(&mut self, id: RuleId, rule: Rule) {
         let registers = rule.registers;
-        self.rules[id.index()] = rule;
+        self.rules[id.index()] = rule.into();
         let tree = self.term_of(id).map(|term| MatchTree::of(self, &term.rules));
         let mut terms = self.helpers.iter_mut().chain(self.phases.iter_mut().map(|phase| &mut phase.term));
         if let Some((term, tree)) = terms.find(|term| term.rules.contains(&id)).zip(tree) {
-            (term.tree, term.registers) = (tree, term.registers.max(registers));
+            (term.tree, term.registers) = (tree.into(), term.registers.max(registers));
         }
     }
 

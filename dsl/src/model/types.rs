@@ -293,6 +293,7 @@ pub struct TypeSet(u128);
 impl TypeSet {
     pub(crate) const ALL: Self = Self((1 << (FIRST_AGGREGATE + 1)) - 1);
 
+    #[inline]
     fn of(ty: Type) -> Self {
         Self(1 << if ty.is_list() { LISTS } else { ty.0.min(FIRST_AGGREGATE) })
     }

@@ -49,7 +49,13 @@ impl Variables {
 
     /// Replaces the placeholders, and applies the caller's renaming with them. `undefined` is the operation that gives
     /// what is read before any assignment. Without one, such a read is an error.
-    pub(crate) fn finish(self, function: &mut Function, cfg: &Cfg, undefined: Option<OpId>, mut renaming: Renaming) -> Result<(), Error> {
+    pub(crate) fn finish(
+        self,
+        function: &mut Function,
+        cfg: &Cfg,
+        undefined: Option<OpId>,
+        mut renaming: Renaming,
+    ) -> Result<(), Error> {
         let mut blocks = FxHashMap::<Variable, [Vec<BlockId>; 2]>::default();
         self.reads.iter().for_each(|&(variable, block)| blocks.entry(variable).or_default()[1].push(block));
         for &(variable, block) in self.at_ends.keys() {

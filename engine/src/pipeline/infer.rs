@@ -48,8 +48,8 @@ pub fn run(module: &mut Module, phase: &Phase, context: &mut Context<'_>) -> Res
         align_parameters(function, rules);
         if function.insts().any(|inst| phase.term.tree.may_match(inst.op)) {
             rewrite_function(Moment::Early, function, globals, phase, context)?;
+            tidy(function);
         }
-        tidy(function);
         divide_counters_unsigned(function, rules)?;
         if function.blocks.len() > 1 && widen_indices(function, context)? {
             propagate_copies(function, rules);

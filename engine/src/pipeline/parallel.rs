@@ -40,3 +40,15 @@ pub(crate) fn for_each_function(
         .find_map_first(|entry| visit(entry, &mut Context { rules, target, budget, has_run_out, trace: None }).err());
     error.map_or(Ok(()), Err)
 }
+
+/// What `work` makes of each function that has blocks, in order, or else the first function's error.
+pub fn map_functions<T: Send>(
+    module: &Module,
+    work: impl Fn(&Function) -> Result<T, Error> + Sync + Send,
+) -> Result<Vec<T>, Error> {
+    let has_blocks = |function: &&Function| !function.blocks.is_empty();
+    if !is_worth_sharing(&module.functions) {
+        return module.functions.iter().filter(has_blocks).map(work).collect();
+    }
+    module.functions.par_iter().filter(has_blocks).map(work).collect::<Vec<_>>().into_iter().collect()
+}

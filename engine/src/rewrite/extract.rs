@@ -13,9 +13,9 @@ use std::ops::Range;
 use egg::Id;
 use rustc_hash::FxHashMap;
 
-use super::graph::{Graph, Ids, copy_of};
+use super::graph::{Graph, Ids};
 use super::skeleton::Skeleton;
-use crate::ir::Cfg;
+use crate::ir::{Cfg, copy_of};
 use crate::trace::{Choice, Extraction, Trace};
 
 /// A loop is taken to run `1 << LOOP_SHIFT` times, down to this depth.

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::analysis::{KnownBits, Operands};
 use crate::error::Error;
-use crate::ir::{Function, Immediates, Layout};
+use crate::ir::{Function, Immediates, Layout, copy_of};
 use crate::target::Target;
 use crate::vocabulary::Rules;
 use key::{Key, Keys};
@@ -36,15 +36,6 @@ pub enum Kind {
     Leaf(Point),
     /// The token that follows an effect that has a value.
     After,
-}
-
-/// A short list is copied faster by a loop of fixed length than by a call to `memcpy`.
-#[inline]
-pub fn copy_of<T: Copy + Default, const N: usize>(items: &[T]) -> SmallVec<[T; N]> {
-    if items.len() > N {
-        return SmallVec::from_slice(items);
-    }
-    SmallVec::from_buf_and_len(std::array::from_fn(|index| items.get(index).copied().unwrap_or_default()), items.len())
 }
 
 impl Node {

@@ -10,10 +10,10 @@ use isleta_dsl::{Case, Expr, GraphPrimitive, Helper, HelperId, MatchTree, OpId, 
 use isleta_dsl::{ImmediateKind, RuleId, Step, Type, TypeTerm, Word, mask};
 use rustc_hash::FxHashMap;
 
-use super::graph::{Ids, copy_of};
+use super::graph::Ids;
 use super::rewriter::Rewriter;
 use crate::error::Error;
-use crate::ir::Immediates;
+use crate::ir::{Immediates, copy_of};
 use crate::trace::{Progress, Refusal, Resource};
 
 /// Matching and evaluation recurse, so their depth together is bounded.

@@ -6,9 +6,9 @@
 use egg::Id;
 
 use super::extract::Choices;
-use super::graph::{Graph, copy_of};
+use super::graph::Graph;
 use super::skeleton::Skeleton;
-use crate::ir::{Block, BlockId, Cfg, Function, Inst, Origin, Value, Values};
+use crate::ir::{Block, BlockId, Cfg, Function, Inst, Origin, Value, Values, copy_of};
 
 /// Replaces the function's body. `traced` is the index of this phase in a trace that keeps graphs.
 pub fn rebuild(

@@ -11,14 +11,14 @@ use std::cmp::Reverse;
 use egg::Id;
 use isleta_dsl::{Aggregates, CHAIN_HELP, HelperId, OpId, Phase, RuleId, Type, TypeArgs, Word, mask};
 
-use super::graph::{Alignments, Graph, Ids, Kind, Node, Point, copy_of};
+use super::graph::{Alignments, Graph, Ids, Kind, Node, Point};
 use super::interpret::{Handle, Machine, Stop, USUAL_RECURSION};
 use super::memory::Tracker;
 use super::record::Record;
 use super::{Budget, Context};
 use crate::analysis::KnownBits;
 use crate::error::{Error, ErrorKind};
-use crate::ir::{BlockId, Immediates, Inst, Value};
+use crate::ir::{BlockId, Immediates, Inst, Value, copy_of};
 use crate::trace::{PhaseTrace, Progress, Refusal, Resource, RewriteKind};
 
 /// How often a saturating phase goes over its graph.

@@ -29,7 +29,7 @@ use isleta_frontend::{Heading, Signature};
 use rustc_hash::FxHashMap;
 
 use crate::syntax::{self, Binding, Expr, GlobalId, Item, Op, Ty, Unit, Variable};
-use intrinsics::Candidate;
+use intrinsics::{Candidate, Name};
 use leaves::Leaf;
 use signatures::Passing;
 
@@ -62,6 +62,7 @@ pub struct Importer<'u> {
     array_types: FxHashMap<Type, Option<Type>>,
     /// By type, and by the alignment of a `byval`.
     passings: FxHashMap<(Ty, Option<u64>), Rc<Passing>>,
+    names: Option<Vec<(&'u str, Name<'u>)>>,
     candidates: FxHashMap<String, Rc<[Candidate]>>,
 }
 
@@ -78,6 +79,7 @@ impl<'u> Importer<'u> {
             layout_types: FxHashMap::default(),
             array_types: FxHashMap::default(),
             passings: FxHashMap::default(),
+            names: None,
             candidates: FxHashMap::default(),
         }
     }

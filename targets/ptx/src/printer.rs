@@ -14,8 +14,8 @@ mod registers;
 use std::ops::Range;
 
 use isleta_dsl::{OpId, RuleSet};
-use isleta_engine::Error;
 use isleta_engine::ir::{Function, Linkage, Module, Origin};
+use isleta_engine::{Error, pipeline};
 
 use crate::arch::{Arch, Version};
 use crate::machine::register_limit;
@@ -84,9 +84,15 @@ pub fn print_marked(
     }
     declarations::data_with_addresses(holders, module, &mut out)?;
     let (roles, mut marks) = (body::Roles::new(rules), Vec::new());
-    for function in module.functions.iter().filter(|function| !function.blocks.is_empty()) {
-        out += &format!("\n{}\n{}{{\n", declarations::signature(function)?, bounds(function));
-        marks.append(&mut Body::new(module, rules, &roles, function, file.is_some()).write(&mut out)?);
+    let definitions = pipeline::map_functions(module, |function| {
+        let mut text = format!("\n{}\n{}{{\n", declarations::signature(function)?, bounds(function));
+        let marks = Body::new(module, rules, &roles, function, file.is_some()).write(&mut text)?;
+        Ok((text, marks))
+    });
+    for (text, mut own) in definitions? {
+        own.iter_mut().for_each(|mark| mark.shift(out.len()));
+        marks.append(&mut own);
+        out += &text;
         out += "}\n";
     }
     for (number, file) in (1..).zip(file.into_iter().flat_map(|file| [vec![file], module.source_map.files()].concat()))

@@ -40,3 +40,11 @@ define ptx_kernel void @clobbered(ptr %cell) {
   ret void
 }
 ; launch: grid=1 block=1 i32[1] == i32[1]:17
+
+define i32 @masked(i32 %start, i32 %count) {
+  %r = call i32 asm "bmsk.clamp.b32 $0, $1, $2;", "=r,r,r"(i32 %start, i32 %count)
+  ret i32 %r
+}
+; run: @masked(4, 2) == 48
+; run: @masked(28, 40) == 0xf0000000
+; run: @masked(32, 1) == 0

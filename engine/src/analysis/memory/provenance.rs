@@ -71,8 +71,12 @@ impl Provenance {
                 }
                 values.clear();
                 values.extend(inst.args.iter().map(|&arg| self.pointee(arg)));
-                self.targets[inst.result.index()] = self.result(function, inst, rules.op(inst.op), &values, &mut lost);
-                news.changes[inst.result.index()] = news.visit;
+                let (index, sum) = (inst.result.index(), self.sums[inst.result.index()]);
+                let target = self.result(function, inst, rules.op(inst.op), &values, &mut lost);
+                if news.visit > 1 && (target != self.targets[index] || sum != self.sums[index]) {
+                    news.changes[index] = news.visit;
+                }
+                self.targets[index] = target;
             }
             if block.exit.edges().is_empty() {
                 block.exit.uses().for_each(|value| lost |= self.pointee(value).mask());
@@ -138,6 +142,9 @@ impl Provenance {
 /// an event of which nothing is known. Threads that meet only see each other's writes.
 fn may_acquire(function: &Function, inst: &Inst, rules: &Rules) -> bool {
     let op = rules.op(inst.op);
+    if !op.is_effect {
+        return false;
+    }
     let is_meeting = op.is_convergent && !op.names_a_function();
     let is_relaxed = || {
         rules.is_relaxed(inst.op)

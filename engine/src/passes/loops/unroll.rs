@@ -83,7 +83,8 @@ impl Loop<'_> {
         let (mut trips, mut size, indexes_slot) = (Vec::new(), 0, self.indexes_slot());
         let mut arguments = Some(entry.args.iter().map(|&arg| self.provenance.pointee(arg).constant()).collect());
         while let Some(given) = arguments.take() {
-            let Some((trip, next)) = self.run(given) else { return Ok(None) };
+            let room = trips.last().map_or(0, |last: &Trip| last.constants.len());
+            let Some((trip, next)) = self.run(given, room) else { return Ok(None) };
             let insts = trip.blocks.iter().flat_map(|&(block, _)| &self.function.blocks[block].insts);
             size += 1 + insts.filter(|inst| !trip.constants.contains_key(&inst.result)).count() as u64;
             trips.push(trip);
@@ -123,21 +124,24 @@ impl Loop<'_> {
 
     /// One trip, and what is known of the arguments of the next, if there can be one. `None` if no constant has a say in
     /// whether the loop ends, or if threads that must meet could then wait at different copies.
-    fn run(&self, arguments: Vec<Option<u64>>) -> Option<(Trip, Option<Vec<Option<u64>>>)> {
+    fn run(&self, arguments: Vec<Option<u64>>, room: usize) -> Option<(Trip, Option<Vec<Option<u64>>>)> {
         let (header, mut trip) = (self.blocks[0], Trip::default());
+        trip.constants.reserve(room);
         let mut incoming = FxHashMap::from_iter([(header, arguments)]);
         let (mut is_counted, mut may_leave, mut has_meeting, mut may_skip_meeting) = (false, false, false, false);
         for &id in self.blocks {
             let (Some(arguments), block) = (incoming.remove(&id), &self.function.blocks[id]) else { continue };
             let params = block.params.iter().zip(arguments).filter(|_| id == header || !self.cfg.is_header(id));
             trip.constants.extend(params.filter_map(|(&param, bits)| Some((param, bits?))));
-            let known =
-                |trip: &Trip, value| trip.constants.get(&value).copied().or(self.provenance.pointee(value).constant());
+            let known = |trip: &Trip, value| {
+                self.provenance.pointee(value).constant().or_else(|| trip.constants.get(&value).copied())
+            };
             for inst in &block.insts {
                 let op = self.rules.op(inst.op);
                 has_meeting |= op.is_convergent;
                 may_skip_meeting |= op.is_convergent && incoming.keys().any(|&to| self.cfg.is_in_loop(to, header));
-                let bits = constant(self.function, inst, op, |value| known(&trip, value));
+                let fixed = self.provenance.pointee(inst.result).constant();
+                let bits = fixed.or_else(|| constant(self.function, inst, op, |value| known(&trip, value)));
                 trip.constants.extend(bits.map(|bits| (inst.result, bits)));
             }
             let taken = block.exit.selector().and_then(|selector| block.exit.edge_for(known(&trip, selector)?));

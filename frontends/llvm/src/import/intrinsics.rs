@@ -42,9 +42,9 @@ fn is_type_word(word: &str) -> bool {
     matches!(word, "f" | "d") || (is_sized && !word.starts_with(|c: char| c.is_ascii_digit()))
 }
 
-fn candidate(rules: &RuleSet, call: &str, name: &str, op: OpId, given: &[u64]) -> Option<Candidate> {
-    let flag = FAST_MATH.into_iter().find(|flag| name.strip_suffix(flag).is_some_and(|rest| rest.ends_with('.')));
-    let mut words = name[..name.len() - flag.map_or(0, |flag| flag.len() + 1)].split('.').peekable();
+fn candidate(rules: &RuleSet, call: &str, Name { text, op, given }: Name<'_>) -> Option<Candidate> {
+    let (name, flag) = without_flag(text);
+    let mut words = name.split('.').peekable();
     let (mut immediates, mut is_whole) = (given.to_vec(), true);
     for word in call.split('.') {
         if words.next_if_eq(&word).is_some() {
@@ -64,10 +64,26 @@ fn candidate(rules: &RuleSet, call: &str, name: &str, op: OpId, given: &[u64]) -
     words.next().is_none().then_some(Candidate { op, immediates, flag, is_of_registers })
 }
 
-fn names(rules: &RuleSet) -> impl Iterator<Item = (&str, OpId, &[u64])> {
-    let aliases = rules.aliases().map(|alias| (&*alias.name, alias.op, &*alias.immediates));
-    let is_public = |name: &str| PREFIXES.iter().any(|prefix| name.starts_with(prefix));
-    aliases.chain(rules.ops().filter(move |(_, op)| is_public(&op.name)).map(|(id, op)| (&*op.name, id, &[][..])))
+/// A name that the rules give an operation, with its first immediates.
+#[derive(Clone, Copy)]
+pub(super) struct Name<'r> {
+    text: &'r str,
+    op: OpId,
+    given: &'r [u64],
+}
+
+/// All names, each with its last word other than a flag. A call that fits a name has that word.
+fn names(rules: &RuleSet) -> Vec<(&str, Name<'_>)> {
+    let aliases = rules.aliases().map(|alias| Name { text: &alias.name, op: alias.op, given: &alias.immediates });
+    let own = rules.ops().map(|(op, it)| Name { text: &it.name, op, given: &[] });
+    let all = aliases.chain(own.filter(|name| PREFIXES.iter().any(|prefix| name.text.starts_with(prefix))));
+    all.map(|name| (without_flag(name.text).0.rsplit('.').next().unwrap_or_default(), name)).collect()
+}
+
+fn without_flag(name: &str) -> (&str, Option<&'static str>) {
+    let split =
+        name.rsplit_once('.').and_then(|(rest, last)| Some((rest, FAST_MATH.into_iter().find(|&it| it == last)?)));
+    split.map_or((name, None), |(rest, flag)| (rest, Some(flag)))
 }
 
 impl Importer<'_> {
@@ -77,13 +93,13 @@ impl Importer<'_> {
             return known.clone();
         }
         let (rules, words) = (self.rules, Vec::from_iter(call.split('.')));
-        // Quickly drops most names: each word of one is a word of the call, unless it is a flag.
-        let is_in_call = |word: &[u8]| words.iter().chain(&FAST_MATH).any(|own| own.as_bytes() == word);
-        let may_fit = |name: &str| name.starts_with(words[0]) && name.as_bytes().rsplit(|&byte| byte == b'.').all(is_in_call);
-        let fitting = names(rules).filter(|(name, ..)| may_fit(name));
-        let mut all: Vec<_> = fitting
-            .filter_map(|(name, op, given)| Some((name.len(), candidate(rules, call, name, op, given)?)))
-            .collect();
+        let fitting = self
+            .names
+            .get_or_insert_with(|| names(rules))
+            .iter()
+            .filter(|(last, name)| words.contains(last) && name.text.starts_with(words[0]));
+        let mut all: Vec<_> =
+            fitting.filter_map(|&(_, name)| Some((name.text.len(), candidate(rules, call, name)?))).collect();
         all.sort_by_key(|(length, it)| std::cmp::Reverse((it.flag.is_some(), *length, rules.op(it.op).is_user)));
         self.candidates.entry(call.to_owned()).or_insert(all.into_iter().map(|it| it.1).collect()).clone()
     }

@@ -136,7 +136,9 @@ impl Body<'_, '_> {
             &Op::Load(ty, ref pointer, access) | &Op::Store([Operand { ty, .. }, ref pointer], access) => {
                 let Access { is_volatile: false, atomicity: None, .. } = access else { return None };
                 let (spot, leaves) = (self.spot_of(pointer, block)?, self.types.layout(ty).and(self.leaves(ty).ok())?);
-                return leaves.iter().try_for_each(|&leaf| self.locals.allocas[spot.alloca].add_field(spot.offset, leaf));
+                return leaves
+                    .iter()
+                    .try_for_each(|&leaf| self.locals.allocas[spot.alloca].add_field(spot.offset, leaf));
             }
             Op::Call(call) if let Callee::Value(Expr::Global(id)) = call.callee => {
                 let global = self.importer.unit.global(id);

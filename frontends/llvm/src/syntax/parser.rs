@@ -331,8 +331,7 @@ impl<'a> Parser<'a, '_> {
             is_variadic = this.eat_word("...");
             let param = if is_variadic { None } else { Some(this.typed_param()?) };
             if param.is_some() {
-                let name =
-                    this.take_if(|token| if let Token::Named('%', name) = token { Some(name) } else { None });
+                let name = this.take_if(|token| if let Token::Named('%', name) = token { Some(name) } else { None });
                 ids.push(this.locals.define(name));
             }
             Ok(param)

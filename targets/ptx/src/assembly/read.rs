@@ -271,7 +271,10 @@ impl Reader<'_> {
 fn may_spell(op: &Op, text: &str) -> bool {
     let Some(template) = op.prints.as_ref().filter(|_| !op.is_inline && op.role.is_none()) else { return false };
     let starts_alike = match template.lines[0].first() {
-        Some(Piece::Text(start)) => text.starts_with(start.split([' ', ';']).next().unwrap_or(start)),
+        Some(Piece::Text(start)) => {
+            let mut word = start.bytes().take_while(|byte| !b" ;".contains(byte)).enumerate();
+            word.all(|(index, byte)| text.as_bytes().get(index) == Some(&byte))
+        }
         _ => true,
     };
     let is_entity = |kind: &isleta_dsl::ImmediateKind| matches!(kind, isleta_dsl::ImmediateKind::Entity(_));

@@ -131,8 +131,7 @@ impl<'t> Reader<'_, 't> {
                     agree(&mut reading.immediates[index], bits)?;
                 }
                 Piece::Immediate(index) if let ImmediateKind::Enum(names) = self.op.immediate_kinds().nth(index)? => {
-                    let arms = names.iter().map(|name| vec![Piece::Text(name.clone())]);
-                    return self.choose(index, arms, &pieces[position + 1..], &reading);
+                    return self.choose(index, names.iter().map(String::as_str), &pieces[position + 1..], &reading);
                 }
                 Piece::Immediate(index) => {
                     let is_negative = self.literal("-", at).is_some();
@@ -145,7 +144,7 @@ impl<'t> Reader<'_, 't> {
                     Some(_) => return self.read(pieces.get(position + 1 + length..)?, reading),
                     None => {
                         let ImmediateKind::Enum(names) = self.op.immediate_kinds().nth(immediate)? else { return None };
-                        return self.choose(immediate, names.iter().map(|_| Vec::new()), &pieces[position..], &reading);
+                        return self.choose(immediate, names.iter().map(|_| ""), &pieces[position..], &reading);
                     }
                 },
                 Piece::ChosenPart(..) | Piece::Context(_) => return None,
@@ -154,18 +153,20 @@ impl<'t> Reader<'_, 't> {
         Some(reading)
     }
 
-    /// The first variant of an immediate with whose arm the rest can be read.
-    fn choose(
+    /// The first variant of an immediate after whose text the rest can be read.
+    fn choose<'n>(
         &self,
         index: usize,
-        arms: impl Iterator<Item = Vec<Piece>>,
+        texts: impl Iterator<Item = &'n str>,
         rest: &[Piece],
         reading: &Reading<'t>,
     ) -> Option<Reading<'t>> {
-        (0..).zip(arms).find_map(|(variant, arm)| {
-            let mut reading = reading.clone();
+        (0..).zip(texts).find_map(|(variant, text)| {
+            let mut end = reading.bytes.end;
+            self.literal(text, &mut end)?;
+            let mut reading = Reading { bytes: reading.bytes.start..end, ..reading.clone() };
             agree(&mut reading.immediates[index], variant)?;
-            self.read(&[&arm, rest].concat(), reading)
+            self.read(rest, reading)
         })
     }
 

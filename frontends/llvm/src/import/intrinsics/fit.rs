@@ -149,9 +149,9 @@ impl Body<'_, '_> {
             _ => None,
         };
         let bits = own.map_or(0, Type::bits);
-        let others =
-            first_operand.into_iter().chain(op.admitted_types(op.result).into_iter().filter(|ty| ty.bits() == bits));
-        own.into_iter().chain(others.filter(|_| freedom == Freedom::Registers).collect::<Vec<_>>())
+        let as_wide = || op.admitted_types(op.result).into_iter().filter(move |ty| ty.bits() == bits);
+        let others = (freedom == Freedom::Registers).then(|| first_operand.into_iter().chain(as_wide()));
+        own.into_iter().chain(others.into_iter().flatten())
     }
 
     fn give_result(&mut self, freedom: Freedom, value: Value, wanted: Type) -> Option<Value> {
