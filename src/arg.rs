@@ -1,13 +1,20 @@
 //! The typed arguments of a launch.
 
+#[cfg(feature = "cuda")]
+mod on_gpu;
+
 use std::mem::{replace, take};
 
-use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtr, DevicePtrMut, SyncOnDrop};
 use half::{bf16, f16};
-use isleta_ptx::Argument;
-use isleta_ptx::sim::{Kernel, LaunchError};
+use isleta_ptx::{Argument, Kernel, LaunchError};
 
 use crate::ptx::RunError;
+
+#[cfg(feature = "cuda")]
+type Stream = cudarc::driver::CudaStream;
+/// There is none.
+#[cfg(not(feature = "cuda"))]
+type Stream = std::convert::Infallible;
 
 /// A value for a kernel's parameter, made with `into`.
 ///
@@ -18,7 +25,7 @@ use crate::ptx::RunError;
 /// | [`Arg::by_value`] | A struct or a vector. The parameter must be an array of that size. |
 /// | `&[T]` or `&Vec<T>` of those | A pointer to a copy. If the kernel changes that, the launch fails with [`LaunchError::NotMutable`]. |
 /// | `&mut [T]` or `&mut Vec<T>` | A pointer to a copy, which is copied back |
-/// | cudarc's `&CudaSlice<T>` or `&mut CudaSlice<T>` | Its pointer, once earlier work on it is done. It must belong to the launch's context, and be aligned as the parameter promises. |
+/// | cudarc's `&CudaSlice<T>`, `&mut CudaSlice<T>`, `&CudaView<T>` or `&mut CudaViewMut<T>` | Its pointer, once earlier work on it is done. It must belong to the launch's context, and be aligned as the parameter promises. |
 pub struct Arg<'a>(Kind<'a>);
 
 type CopyBack<'a> = Box<dyn FnMut(&[u8]) + 'a>;
@@ -33,7 +40,8 @@ enum Kind<'a> {
         bytes: Vec<u8>,
         copy_back: Option<CopyBack<'a>>,
     },
-    Device(Box<dyn DeviceBuffer + 'a>),
+    #[cfg(feature = "cuda")]
+    Device(Box<dyn on_gpu::DeviceBuffer + 'a>),
     /// What was read from text, which has checked its type.
     Plain(&'a mut Argument),
 }
@@ -95,41 +103,11 @@ convert_numbers!(true: f32 f64);
 // PTX has no float parameter of 16 bits.
 convert_numbers!(false: f16 bf16);
 
-/// A caller's buffer on a GPU, to be read or to be written.
-trait DeviceBuffer {
-    fn owner(&self) -> &CudaContext;
-    /// Makes the stream wait for earlier work. Dropping the guard makes later work wait for the stream.
-    fn address<'s>(&'s mut self, stream: &'s CudaStream) -> (u64, SyncOnDrop<'s>);
-}
-
-macro_rules! convert_device_buffer {
-    ($buffer:ty, $pointer:ident) => {
-        impl<'a, T> DeviceBuffer for $buffer {
-            fn owner(&self) -> &CudaContext {
-                self.context()
-            }
-
-            fn address<'s>(&'s mut self, stream: &'s CudaStream) -> (u64, SyncOnDrop<'s>) {
-                (**self).$pointer(stream)
-            }
-        }
-
-        impl<'a, T> From<$buffer> for Arg<'a> {
-            fn from(buffer: $buffer) -> Self {
-                Self(Kind::Device(Box::new(buffer)))
-            }
-        }
-    };
-}
-
-convert_device_buffer!(&'a CudaSlice<T>, device_ptr);
-convert_device_buffer!(&'a mut CudaSlice<T>, device_ptr_mut);
-
 /// Has `run` launch with the bytes of `args`, on `stream` or the simulator, and copies back whatever it leaves.
 pub(crate) fn with_arguments(
     kernel: &Kernel,
     mut args: Vec<Arg<'_>>,
-    stream: Option<&CudaStream>,
+    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))] stream: Option<&Stream>,
     run: impl FnOnce(&mut [Argument]) -> Result<(), RunError>,
 ) -> Result<(), RunError> {
     if args.len() != kernel.params.len() {
@@ -141,7 +119,9 @@ pub(crate) fn with_arguments(
                 LaunchError::ArgumentKind { index, is_float }
             }
             Kind::Struct(_) if !param.is_array => LaunchError::NotAStruct { index },
+            #[cfg(feature = "cuda")]
             Kind::Device(_) if !param.may_be_pointer() => LaunchError::NotAPointer { index },
+            #[cfg(feature = "cuda")]
             Kind::Device(buffer) if stream.is_none_or(|stream| **stream.context() != *buffer.owner()) => {
                 LaunchError::ForeignBuffer { index }
             }
@@ -149,13 +129,16 @@ pub(crate) fn with_arguments(
         };
         return Err(error.into());
     }
-    let (mut arguments, mut guards) = (Vec::new(), Vec::new());
+    let mut arguments = Vec::with_capacity(args.len());
+    #[cfg(feature = "cuda")]
+    let mut guards = Vec::new();
     for Arg(kind) in &mut args {
         arguments.push(match kind {
             Kind::Number { bytes, .. } | Kind::Struct(bytes) => Argument::Scalar(take(bytes)),
             Kind::Host { bytes, copy_back: None } => Argument::Buffer(bytes.clone()),
             Kind::Host { bytes, .. } => Argument::Buffer(take(bytes)),
             Kind::Plain(argument) => replace(*argument, Argument::Scalar(Vec::new())),
+            #[cfg(feature = "cuda")]
             Kind::Device(buffer) => {
                 let (address, guard) = buffer.address(stream.expect("the buffer belongs to its context"));
                 guards.push(guard);
@@ -164,6 +147,7 @@ pub(crate) fn with_arguments(
         });
     }
     let mut ended = run(&mut arguments);
+    #[cfg(feature = "cuda")]
     drop(guards);
     for (index, (Arg(kind), argument)) in args.into_iter().zip(arguments).enumerate() {
         match kind {

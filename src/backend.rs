@@ -8,12 +8,13 @@ use std::sync::atomic::AtomicBool;
 
 use isleta_dsl::{Diagnostic, Severity, Source};
 use isleta_engine::{Budget, Context, Trace, ir, pipeline};
-use isleta_ptx::{Arch, Mark, print_marked};
+use isleta_ptx::{Arch, print_marked};
 
-use crate::device::Device;
 use crate::error::Error;
-use crate::ptx::{Ptx, Recipe, RunError};
+use crate::origins::Origins;
+use crate::ptx::{Ptx, Recipe};
 use crate::rules::Rules;
+use crate::specialize::{self, Fixed};
 
 /// The rules, the target and the options of a compilation.
 #[derive(Clone, Debug)]
@@ -25,23 +26,24 @@ pub(crate) struct Backend {
     /// Other modules will be linked with this one.
     pub is_relocatable: bool,
     pub max_registers: Option<u32>,
+    pub fixed: Vec<Fixed>,
 }
 
 /// What some PTX was made from.
 struct Ingredients {
     backend: Backend,
     module: ir::Module,
-    source: Option<Source>,
+    source: Option<Arc<Source>>,
 }
 
 impl Recipe for Ingredients {
-    fn compile_for(&self, device: &Device) -> Result<Option<Ptx>, RunError> {
-        let (backend, source) = (self.backend.clone().for_device(device)?, self.source.as_ref());
-        if backend.arch == self.backend.arch {
+    fn compile_for(&self, arch: Arch) -> Result<Option<Ptx>, Error> {
+        if arch == self.backend.arch {
             return Ok(None);
         }
+        let (backend, source) = (self.backend.clone().for_arch(arch), self.source.as_deref());
         let compiled = backend.to_ptx(self.module.clone(), source, &AtomicBool::new(false), None);
-        compiled.map(Some).map_err(|error| RunError::Compile(Error::locate([error], source)))
+        compiled.map(Some).map_err(|error| Error::locate_with([error], source, &self.module.source_map))
     }
 }
 
@@ -49,16 +51,6 @@ impl fmt::Debug for Ingredients {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Ingredients").finish_non_exhaustive()
     }
-}
-
-/// By the lines of some PTX, the places that the lines of its program come from.
-fn origins(text: &str, marks: &[Mark], places: &ir::SourceMap) -> ir::SourceMap {
-    let (mut line, mut offset) = (1, 0);
-    let of_mark = |(mark, place): (&Mark, &ir::SourceLine)| {
-        line += text[std::mem::replace(&mut offset, mark.bytes.start)..mark.bytes.start].lines().count() as u32;
-        (line..).zip(std::iter::repeat_n(place.clone(), text[mark.bytes.clone()].lines().count()))
-    };
-    marks.iter().filter_map(|mark| Some((mark, places.origin(mark.line)?))).flat_map(of_mark).collect()
 }
 
 impl Backend {
@@ -70,6 +62,7 @@ impl Backend {
             has_line_info: false,
             is_relocatable: false,
             max_registers: None,
+            fixed: Vec::new(),
         }
     }
 
@@ -77,11 +70,9 @@ impl Backend {
         Self { arch, is_arch_chosen: true, ..self }
     }
 
-    pub fn for_device(self, device: &Device) -> Result<Self, RunError> {
-        match device {
-            Device::Gpu(gpu) if !self.is_arch_chosen => Ok(self.for_arch(gpu.arch()?)),
-            _ => Ok(self),
-        }
+    /// A module that a front end has read, with its parameters fixed.
+    pub fn specialize(&self, mut module: ir::Module) -> Result<ir::Module, isleta_engine::Error> {
+        specialize::apply(&self.fixed, &mut module, &self.rules.set).map(|()| module)
     }
 
     /// Takes a checked module through all stages that are left, and prints it.
@@ -92,17 +83,17 @@ impl Backend {
         has_run_out: &AtomicBool,
         trace: Option<&mut Trace>,
     ) -> Result<Ptx, isleta_engine::Error> {
+        let kept = source.cloned().map(Arc::new);
         let ingredients = (!self.is_arch_chosen).then(|| Ingredients {
             backend: self.clone(),
             module: module.clone(),
-            source: source.cloned(),
+            source: kept.clone(),
         });
         self.run_stages(&mut module, None, has_run_out, trace)?;
         let file = source.filter(|_| self.has_line_info).map(Source::name);
         let (text, marks) = print_marked(&module, &self.rules.set, self.arch, file)?;
-        let origins = origins(&text, &marks, &module.source_map);
         let mut ptx = Ptx::from_text(text).with_declarations(&self.rules);
-        ptx.origins = origins;
+        ptx.origins = Arc::new(Origins { marks, places: module.source_map.clone(), source: kept });
         ptx.may_read_unwritten_locals = module.may_read_unwritten_slots;
         ptx.recipe = ingredients.map(|ingredients| Arc::new(ingredients) as _);
         let undefined = undefined::undefined_functions(&module, &self.rules.set);
@@ -112,7 +103,7 @@ impl Backend {
                 warning.severity = Severity::Warning;
                 warning
             };
-            let error = ptx.link_error.insert(Error::locate(undefined, source));
+            let error = ptx.link_error.insert(Error::locate_with(undefined, source, &module.source_map));
             ptx.warnings.extend(error.diagnostics().iter().map(as_warning));
         }
         Ok(ptx)

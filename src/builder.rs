@@ -1,32 +1,31 @@
-//! Builds a module in the IR, which has what CLIF lacks: aggregates, typed pointers, allocations and `undef`.
+//! Builds kernels from Rust code.
 //!
 //! ```
-//! use isleta::builder::{Linkage, ModuleBuilder, Space, Type};
+//! use isleta::builder::ModuleBuilder;
 //! use isleta::{Compiler, Device, Launch};
 //!
 //! let mut module = ModuleBuilder::new();
-//! let pair = module.structure(&[Type::I32, Type::I32]);
-//! let swap = module.declare("swap", Linkage::Kernel, &[Type::pointer(Space::Global)], &[]);
-//! let mut body = module.define(swap);
-//! let address = body.params(body.entry())[0];
-//! let old = body.load(pair, address);
-//! let (first, second) = (body.extract(Type::I32, old, 0), body.extract(Type::I32, old, 1));
-//! let sum = body.op(Type::I32, "iadd", &[first.into(), second.into()]);
-//! let new = body.tuple(pair, &[sum, first]);
-//! body.store(address, new);
-//! body.ret(&[]);
+//! module.kernel("scale", |k| {
+//!     let (n, factor, numbers) = (k.param::<u32>(), k.param::<f32>(), k.output::<f32>());
+//!     let i = k.global_x();
+//!     k.if_then(i.lt(n), || numbers.set(i, factor * numbers.get(i)));
+//! });
 //!
-//! let ptx = Compiler::new().compile_built(&module)?;
-//! let mut words = vec![3, 4];
-//! ptx.load(&Device::simulator())?.launch("swap", &Launch::SINGLE_THREAD, [(&mut words).into()])?;
-//! assert_eq!(words, [7, 3]);
+//! let mut scale = Compiler::new().compile_built(&module)?.load(&Device::simulator())?;
+//! let mut numbers = vec![3f32, 4.0];
+//! scale.launch("scale", &Launch::new([1; 3], [32, 1, 1]), [2u32.into(), 0.5f32.into(), (&mut numbers).into()])?;
+//! assert_eq!(numbers, [1.5, 2.0]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! [`ModuleBuilder::kernel`] gives a [`Code`], whose values have Rust's types. A front end that has blocks of its own, or
+//! structs, uses [`ModuleBuilder::define`] and a [`Body`] instead.
+//!
 //! No method panics: mistakes are reported when the module is compiled. One in a body is shown at its line of the IR text
-//! that [`ModuleBuilder::finish`] gives.
+//! that [`ModuleBuilder::finish`] gives, with the line of Rust that has made it.
 
 mod body;
+mod typed;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -35,6 +34,9 @@ pub use isleta_dsl::Space;
 use isleta_dsl::{self as dsl, Aggregate, Source};
 use isleta_engine::ir::{self, Draft, Layout, Pointer, is_valid_name};
 
+pub use typed::{Code, Float, Index, Integer, IntoVal, Kind, Number, Ptr, Scalar, Val, Var, intrinsics};
+
+use crate::Bounds;
 use crate::error::Error;
 
 /// Tells the handles of one module or body from those of any other.
@@ -50,10 +52,10 @@ impl Owner {
 
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Type(Kind);
+pub struct Type(Shape);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
+enum Shape {
     Plain(dsl::Type),
     Buffer(Pointer),
     Rest,
@@ -62,27 +64,36 @@ enum Kind {
 
 #[expect(missing_docs, reason = "named as in IR text")]
 impl Type {
-    pub const I8: Self = Self(Kind::Plain(dsl::Type::I8));
-    pub const I16: Self = Self(Kind::Plain(dsl::Type::I16));
-    pub const I32: Self = Self(Kind::Plain(dsl::Type::I32));
-    pub const I64: Self = Self(Kind::Plain(dsl::Type::I64));
-    pub const F32: Self = Self(Kind::Plain(dsl::Type::F32));
-    pub const F64: Self = Self(Kind::Plain(dsl::Type::F64));
-    pub const PRED: Self = Self(Kind::Plain(dsl::Type::PREDICATE));
+    pub const I8: Self = Self(Shape::Plain(dsl::Type::I8));
+    pub const I16: Self = Self(Shape::Plain(dsl::Type::I16));
+    pub const I32: Self = Self(Shape::Plain(dsl::Type::I32));
+    pub const I64: Self = Self(Shape::Plain(dsl::Type::I64));
+    pub const F32: Self = Self(Shape::Plain(dsl::Type::F32));
+    pub const F64: Self = Self(Shape::Plain(dsl::Type::F64));
+    pub const PRED: Self = Self(Shape::Plain(dsl::Type::PREDICATE));
 }
 
 impl Type {
     /// `...`, as the last parameter. A call gives any values in its place, and the function gets a list for `va_arg`.
-    pub const REST: Self = Self(Kind::Rest);
+    pub const REST: Self = Self(Shape::Rest);
+
+    fn plain(ty: dsl::Type) -> Self {
+        Self(Shape::Plain(ty))
+    }
+
+    /// The type that a Rust type stands for, such as `f16`, `i128` or `[f32; 4]`.
+    pub fn of<T: Kind>() -> Self {
+        T::ty()
+    }
 
     /// A pointer into a space.
     pub fn pointer(space: Space) -> Self {
-        Self(Kind::Plain(dsl::Type::pointer(space)))
+        Self(Shape::Plain(dsl::Type::pointer(space)))
     }
 
     /// An `i64` that, as a kernel's parameter, makes these promises. `pointer_at` makes a pointer of it.
     pub fn buffer(promises: Pointer) -> Self {
-        Self(Kind::Buffer(promises))
+        Self(Shape::Buffer(promises))
     }
 }
 
@@ -177,6 +188,17 @@ impl ModuleBuilder {
         Function(self.owner, self.draft.module.functions.len() - 1)
     }
 
+    /// Limits a kernel's launches and registers.
+    pub fn bound(&mut self, Function(owner, index): Function, Bounds(bounds): Bounds) {
+        if self.own(owner, "a function") {
+            let function = &mut self.draft.module.functions[index];
+            function.bounds = bounds;
+            if function.linkage != ir::Linkage::Kernel {
+                self.mistakes.push(format!("`%{}` is not a kernel, so it has no bounds", function.name));
+            }
+        }
+    }
+
     /// Starts the body of a function, at its entry block.
     pub fn define(&mut self, function: Function) -> Body<'_> {
         let Function(owner, index) = function;
@@ -209,7 +231,7 @@ impl ModuleBuilder {
             return ty;
         }
         match self.draft.module.add_aggregate(shape.0.clone(), shape.1) {
-            Ok(ty) => self.aggregates.push_mut((shape, Type(Kind::Aggregate(self.owner, ty)))).1,
+            Ok(ty) => self.aggregates.push_mut((shape, Type(Shape::Aggregate(self.owner, ty)))).1,
             Err(mistake) => {
                 self.mistakes.push(mistake);
                 Type::I8
@@ -221,6 +243,11 @@ impl ModuleBuilder {
         let data = ir::Data::new(self.name(name), space, layout, bytes, 0);
         self.draft.module.data.push(data);
         Data(self.owner, self.draft.module.data.len() - 1, space)
+    }
+
+    /// A name for data that the user has not named.
+    fn fresh_name(&self, what: &str) -> String {
+        format!("{what}.{}", self.draft.module.data.len())
     }
 
     fn name(&mut self, name: &str) -> String {
@@ -242,10 +269,10 @@ impl ModuleBuilder {
     fn param(&mut self, ty: Type) -> ir::Param {
         let plain = ir::Param::plain;
         match ty.0 {
-            Kind::Plain(ty) => plain(ty),
-            Kind::Buffer(promises) => ir::Param { pointer: Some(promises), ..plain(dsl::Type::I64) },
-            Kind::Rest => ir::Param { is_rest: true, ..plain(dsl::Type::pointer(Space::Generic)) },
-            Kind::Aggregate(owner, ty) => {
+            Shape::Plain(ty) => plain(ty),
+            Shape::Buffer(promises) => ir::Param { pointer: Some(promises), ..plain(dsl::Type::I64) },
+            Shape::Rest => ir::Param { is_rest: true, ..plain(dsl::Type::pointer(Space::Generic)) },
+            Shape::Aggregate(owner, ty) => {
                 self.own(owner, "a type");
                 plain(ty)
             }

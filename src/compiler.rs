@@ -10,14 +10,20 @@ use isleta_frontend::Program;
 use isleta_ptx::Arch;
 
 use crate::backend::Backend;
+#[cfg(feature = "builder")]
 use crate::builder::ModuleBuilder;
+#[cfg(any(feature = "cuda", feature = "simulator"))]
 use crate::device::Device;
 use crate::error::Error;
 use crate::input;
+#[cfg(feature = "compiler")]
 use crate::inspect::{self, Coverage, Explanation, Gap, Profile, WhyNot};
+#[cfg(feature = "clif")]
 use crate::module::Module;
 use crate::ptx::{Ptx, RunError};
 use crate::rules::Rules;
+use crate::specialize::{Constant, Fixed};
+#[cfg(feature = "verify")]
 use crate::testing::{self, TestReport};
 
 /// Compiles LLVM IR and CLIF to PTX. It can be reused, and shared between threads.
@@ -52,8 +58,18 @@ impl Compiler {
     }
 
     /// The same compiler for the architecture of a GPU, unless one has been chosen. Nothing is then compiled twice.
+    #[cfg(any(feature = "cuda", feature = "simulator"))]
     pub fn for_device(self, device: &Device) -> Result<Self, RunError> {
         Ok(Self { backend: self.backend.for_device(device)? })
+    }
+
+    /// The same compiler, which fixes a parameter of a kernel to a number. The kernel then lacks that parameter.
+    ///
+    /// `index` counts all parameters that the program declares, from 0. A later value for it replaces an earlier one.
+    pub fn specialize(mut self, kernel: &str, index: usize, value: impl Into<Constant>) -> Self {
+        self.backend.fixed.retain(|fixed| (&*fixed.kernel, fixed.index) != (kernel, index));
+        self.backend.fixed.push(Fixed { kernel: kernel.to_owned(), index, value: value.into() });
+        self
     }
 
     /// The same compiler, which writes `.file` and `.loc` for programs that come from text.
@@ -84,15 +100,21 @@ impl Compiler {
     }
 
     /// Compiles functions that were built in memory.
+    #[cfg(feature = "clif")]
     pub fn compile_module(&self, module: &Module) -> Result<Ptx, Error> {
-        let import = || module.program.import(self.rules());
+        let import = || module.program.import(self.rules()).and_then(|module| self.backend.specialize(module));
         self.compile_from(|| import().map_err(|error| Error::locate([error], None)), None)
     }
 
     /// Compiles a module of the [`builder`](crate::builder).
+    #[cfg(feature = "builder")]
     pub fn compile_built(&self, module: &ModuleBuilder) -> Result<Ptx, Error> {
         let listing = module.finish()?;
-        let resolve = || module.draft.resolve(self.rules()).map_err(|error| Error::locate([error], Some(&listing)));
+        let resolve = || {
+            let (resolved, origins) = module.draft.resolve(self.rules());
+            let specialized = resolved.and_then(|module| self.backend.specialize(module));
+            specialized.map_err(|error| Error::locate_with([error], Some(&listing), &origins))
+        };
         self.compile_from(resolve, Some(&listing))
     }
 
@@ -103,8 +125,9 @@ impl Compiler {
     ) -> Result<Ptx, Error> {
         let (module, has_run_out) = (read()?, AtomicBool::new(false));
         let missed = warnings::of_past_phases(&self.backend, &module, source);
-        let mut ptx =
-            self.backend.to_ptx(module, source, &has_run_out, None).map_err(|error| Error::locate([error], source))?;
+        let origins = module.source_map.clone();
+        let compiled = self.backend.to_ptx(module, source, &has_run_out, None);
+        let mut ptx = compiled.map_err(|error| Error::locate_with([error], source, &origins))?;
         ptx.warnings.extend(missed);
         if has_run_out.into_inner() && warnings::has_own_rules(self.rules()) {
             ptx.warnings.extend(warnings::of_budgets(&self.backend, read()?, source));
@@ -125,6 +148,19 @@ impl Compiler {
         Ok(ir::print(&module, self.rules()))
     }
 
+    /// The extensions of the files that programs are kept in.
+    #[doc(hidden)]
+    pub fn extensions() -> Vec<&'static str> {
+        input::FRONT_ENDS.iter().map(|front_end| front_end.extension()).collect()
+    }
+
+    fn rules(&self) -> &isleta_engine::Rules {
+        &self.backend.rules.set
+    }
+}
+
+#[cfg(feature = "compiler")]
+impl Compiler {
     /// Compiles a program, and says where each instruction came from.
     pub fn explain(&self, source: &Source) -> Result<Explanation, Error> {
         inspect::explain(&self.backend, source)
@@ -158,7 +194,10 @@ impl Compiler {
         let advanced = self.backend.advance(&mut module, None, Some(&mut trace));
         advanced.map(|()| trace.extractions).map_err(|error| Error::locate([error], Some(source)))
     }
+}
 
+#[cfg(feature = "verify")]
+impl Compiler {
     /// Checks the claims in a program, or in a file of terms if the rules declare those. Fails if it cannot be read.
     ///
     /// Snapshots are read from the folder `snapshots` beside the file that `source` is named after. None is written.
@@ -171,15 +210,5 @@ impl Compiler {
     #[doc(hidden)]
     pub fn test_on(&self, source: &Source, device: &Device) -> Result<TestReport, Error> {
         testing::test(&self.backend, source, device)
-    }
-
-    /// The extensions of the files that programs are kept in.
-    #[doc(hidden)]
-    pub fn extensions() -> Vec<&'static str> {
-        input::FRONT_ENDS.iter().map(|front_end| front_end.extension()).collect()
-    }
-
-    fn rules(&self) -> &isleta_engine::Rules {
-        &self.backend.rules.set
     }
 }

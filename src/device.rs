@@ -4,15 +4,20 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::sync::Arc;
 
+#[cfg(feature = "cuda")]
 use cudarc::driver::CudaStream;
+#[cfg(feature = "cuda")]
 use isleta_ptx::cuda::{self, Gpu};
-use isleta_ptx::sim::{self, Kernel, Limits};
-use isleta_ptx::{Launch, record_traps};
+#[cfg(feature = "simulator")]
+use isleta_ptx::sim::{self, Limits};
+use isleta_ptx::{Arch, Argument, Kernel, Launch, LaunchError, record_traps};
 use rustc_hash::FxHashMap;
 
 use crate::arg::{Arg, with_arguments};
+use crate::backend::Backend;
+#[cfg(feature = "cuda")]
+use crate::handle::KernelHandle;
 use crate::ptx::{Ptx, RunError, unreadable};
-use crate::{Fault, LaunchError, Trap};
 
 /// What runs kernels.
 ///
@@ -21,13 +26,16 @@ use crate::{Fault, LaunchError, Trap};
 #[non_exhaustive]
 pub enum Device {
     /// The simulator.
+    #[cfg(feature = "simulator")]
     Simulator(Limits),
     /// A stream of a cudarc context, which may be the caller's own.
+    #[cfg(feature = "cuda")]
     Gpu(Gpu),
 }
 
 impl Device {
     /// The simulator, with its default limits.
+    #[cfg(feature = "simulator")]
     pub fn simulator() -> Self {
         Self::Simulator(Limits::default())
     }
@@ -36,10 +44,11 @@ impl Device {
     ///
     /// # Safety
     /// A GPU checks no bounds, and with unified or pinned memory it reaches the host's. So each kernel that is launched
-    /// on this device, or a clone of it, must access only its buffers, its module's data, its stack and its own
+    /// on this device, a clone of it or a handle from it, must access only its buffers, its module's data, its stack and its own
     /// allocations, and must not store through a `&CudaSlice`. It may use an address that is passed as a number only
     /// as the host could use a raw pointer at that time.
     #[allow(unsafe_code)]
+    #[cfg(feature = "cuda")]
     pub unsafe fn gpu(stream: Arc<CudaStream>) -> Self {
         // SAFETY: the caller has made the same promise.
         Self::Gpu(unsafe { Gpu::new(stream) })
@@ -54,10 +63,28 @@ impl Device {
     /// let device = isleta::Device::first_gpu();
     /// ```
     #[allow(unsafe_code)]
+    #[cfg(feature = "cuda")]
     pub unsafe fn first_gpu() -> Result<Self, RunError> {
         let stream = cuda::first_gpu()?;
         // SAFETY: the caller has made the same promise.
         Ok(unsafe { Self::gpu(stream) })
+    }
+
+    /// The simulator runs the PTX of any.
+    fn arch(&self) -> Result<Option<Arch>, RunError> {
+        match self {
+            #[cfg(feature = "simulator")]
+            Self::Simulator(_) => Ok(None),
+            #[cfg(feature = "cuda")]
+            Self::Gpu(gpu) => Ok(Some(gpu.arch()?)),
+        }
+    }
+}
+
+impl Backend {
+    pub fn for_device(self, device: &Device) -> Result<Self, RunError> {
+        let arch = if self.is_arch_chosen { None } else { device.arch()? };
+        Ok(if let Some(arch) = arch { self.for_arch(arch) } else { self })
     }
 }
 
@@ -67,19 +94,21 @@ impl Device {
 /// usable. Global data and the heap keep their contents between launches.
 #[derive(Debug)]
 pub struct Executable {
-    /// With its traps recorded.
-    ptx: Ptx,
+    ptx: Arc<Ptx>,
+    /// Its text, with its traps recorded.
+    text: String,
     form: Form,
     declared: BTreeSet<String>,
-    /// Those that have been launched, by the name that they were asked for.
-    kernels: FxHashMap<String, Kernel>,
     keeps_output: bool,
 }
 
+/// Each keeps the kernels that have been launched, by the name that they were asked for.
 #[derive(Debug)]
 enum Form {
-    Simulated(Box<sim::Program>, Limits),
-    Loaded(cuda::Module),
+    #[cfg(feature = "simulator")]
+    Simulated(Box<sim::Program>, Limits, FxHashMap<String, Kernel>),
+    #[cfg(feature = "cuda")]
+    Loaded(Arc<cuda::Module>, FxHashMap<String, cuda::Function>),
 }
 
 impl Ptx {
@@ -87,38 +116,80 @@ impl Ptx {
     ///
     /// If its compiler had no architecture chosen, it is first compiled again for that of the GPU.
     pub fn load(&self, device: &Device) -> Result<Executable, RunError> {
-        let for_device = self.recipe.as_ref().map_or(Ok(None), |recipe| recipe.compile_for(device))?;
-        let compiled = for_device.as_ref().unwrap_or(self);
-        if let Some(error) = &compiled.link_error {
+        let for_device = match &self.recipe {
+            Some(recipe) if let Some(arch) = device.arch()? => recipe.compile_for(arch).map_err(RunError::Compile)?,
+            _ => None,
+        };
+        let ptx = Arc::new(for_device.unwrap_or_else(|| self.clone()));
+        if let Some(error) = &ptx.link_error {
             return Err(RunError::Compile(error.clone()));
         }
-        let (mut ptx, mut declared) = (Ptx::from_text(record_traps(compiled.text())), BTreeSet::new());
-        let form = match device {
+        let text = record_traps(ptx.text());
+        let (form, text, declared) = match device {
+            #[cfg(feature = "simulator")]
             &Device::Simulator(limits) => {
-                let mut program = match (sim::Program::parse(ptx.text()), &compiled.rules) {
+                let (mut program, text, declared) = match (sim::Program::parse(&text), &ptx.rules) {
                     (Err(_), Some(rules)) => {
-                        let read = sim::Declared::read(compiled.text(), rules).map_err(unreadable)?;
-                        (ptx, declared) = (Ptx::from_text(read.text), read.operations);
-                        read.program
+                        let read = sim::Declared::read(ptx.text(), rules).map_err(unreadable)?;
+                        (read.program, read.text, read.operations)
                     }
-                    (program, _) => program.map_err(unreadable)?,
+                    (program, _) => (program.map_err(unreadable)?, text, BTreeSet::new()),
                 };
-                if compiled.may_read_unwritten_locals {
+                if ptx.may_read_unwritten_locals {
                     program.allow_unwritten_locals();
                 }
-                Form::Simulated(program.into(), limits)
+                (Form::Simulated(program.into(), limits, FxHashMap::default()), text, declared)
             }
-            Device::Gpu(gpu) => Form::Loaded(cuda::Module::load(gpu.clone(), ptx.text())?),
+            #[cfg(feature = "cuda")]
+            Device::Gpu(gpu) => {
+                (Form::Loaded(cuda::Module::load(gpu.clone(), &text)?, FxHashMap::default()), text, BTreeSet::new())
+            }
         };
-        ptx.origins = compiled.origins.clone();
-        Ok(Executable { ptx, form, declared, kernels: FxHashMap::default(), keeps_output: false })
+        Ok(Executable { ptx, text, form, declared, keeps_output: false })
     }
+
+    /// [Loads](Self::load) it, and [launches](crate::Executable::launch) a kernel once on plain bytes.
+    #[doc(hidden)]
+    pub fn run(
+        &self,
+        device: &Device,
+        kernel: &str,
+        launch: &Launch,
+        arguments: &mut [Argument],
+    ) -> Result<(), RunError> {
+        self.load(device)?.launch(kernel, launch, arguments.iter_mut().map(Into::into))
+    }
+}
+
+/// The entry of this name, which `make` gives the first time.
+fn cached<'m, T>(
+    entries: &'m mut FxHashMap<String, T>,
+    name: &str,
+    make: impl FnOnce() -> Result<T, RunError>,
+) -> Result<&'m T, RunError> {
+    if !entries.contains_key(name) {
+        entries.insert(name.to_owned(), make()?);
+    }
+    Ok(&entries[name])
 }
 
 impl Executable {
     /// The text that the simulator or the driver has been given. Its lines are those of the PTX that was loaded.
     pub fn text(&self) -> &str {
-        self.ptx.text()
+        &self.text
+    }
+
+    /// Looks a kernel up, for launches that do not wait. The simulator has none, and gives [`LaunchError::ForeignDevice`].
+    #[cfg(feature = "cuda")]
+    pub fn handle(&self, kernel: &str) -> Result<KernelHandle, RunError> {
+        match &self.form {
+            #[cfg(feature = "simulator")]
+            Form::Simulated(..) => Err(LaunchError::ForeignDevice.into()),
+            Form::Loaded(module, _) => {
+                let function = cuda::Function::new(module.clone(), self.ptx.kernel(kernel)?)?;
+                Ok(KernelHandle { function: Arc::new(function), ptx: self.ptx.clone() })
+            }
+        }
     }
 
     /// The operations that the simulator has no model of, and runs by their declared meanings.
@@ -154,25 +225,25 @@ impl Executable {
         launch: &Launch,
         args: impl IntoIterator<Item = Arg<'a>>,
     ) -> Result<(), RunError> {
-        if !self.kernels.contains_key(kernel) {
-            self.kernels.insert(kernel.to_owned(), self.ptx.kernel(kernel)?);
-        }
-        let (kernel, args) = (&self.kernels[kernel], args.into_iter().collect());
-        let mut ended = match &mut self.form {
-            Form::Simulated(program, limits) => with_arguments(kernel, args, None, |arguments| {
-                Ok(program.launch(&kernel.name, launch, arguments, limits)?)
-            }),
-            Form::Loaded(module) => {
-                let stream = module.stream().clone();
-                with_arguments(kernel, args, Some(&stream), |arguments| Ok(module.launch(kernel, launch, arguments)?))
+        let (ptx, args) = (&self.ptx, args.into_iter().collect());
+        let ended = match &mut self.form {
+            #[cfg(feature = "simulator")]
+            Form::Simulated(program, limits, kernels) => {
+                let kernel = cached(kernels, kernel, || ptx.kernel(kernel))?;
+                with_arguments(kernel, args, None, |arguments| {
+                    Ok(program.launch(&kernel.name, launch, arguments, limits)?)
+                })
+            }
+            #[cfg(feature = "cuda")]
+            Form::Loaded(module, functions) => {
+                let function =
+                    cached(functions, kernel, || Ok(cuda::Function::new(module.clone(), ptx.kernel(kernel)?)?))?;
+                with_arguments(&function.kernel, args, Some(module.stream()), |arguments| {
+                    Ok(function.run(launch, arguments)?)
+                })
             }
         };
-        if let Err(RunError::Launch(
-            LaunchError::Fault(Fault { line, origin, .. }) | LaunchError::Trap(Trap { ptx_line: line, origin, .. }),
-        )) = &mut ended
-        {
-            *origin = self.ptx.origins.origin(*line).map(ToString::to_string);
-        }
+        let ended = ended.map_err(|error| ptx.trace_back(error));
         if !self.keeps_output
             && let output @ [_, ..] = &self.take_output()[..]
         {
@@ -188,19 +259,36 @@ impl Executable {
         Self { keeps_output: true, ..self }
     }
 
+    /// The same, which tells `progress` how many blocks of a simulated launch have ended.
+    #[doc(hidden)]
+    #[cfg(feature = "compiler")]
+    pub fn with_progress(mut self, progress: impl Fn(u64) + Send + Sync + 'static) -> Self {
+        if let Form::Simulated(program, ..) = &mut self.form {
+            program.progress = Box::new(progress);
+        }
+        self
+    }
+
     #[doc(hidden)]
     pub fn take_output(&mut self) -> Vec<u8> {
         match &mut self.form {
-            Form::Simulated(program, _) => std::mem::take(&mut program.output),
-            Form::Loaded(_) => Vec::new(),
+            #[cfg(feature = "simulator")]
+            Form::Simulated(program, ..) => std::mem::take(&mut program.output),
+            #[cfg(feature = "cuda")]
+            Form::Loaded(..) => Vec::new(),
         }
     }
 
     /// Gives global data its first contents again.
     pub(crate) fn reset(&mut self) -> Result<(), RunError> {
         match &mut self.form {
-            Form::Simulated(program, _) => program.reset(),
-            Form::Loaded(module) => *module = cuda::Module::load(module.stream().clone(), self.ptx.text())?,
+            #[cfg(feature = "simulator")]
+            Form::Simulated(program, ..) => program.reset(),
+            #[cfg(feature = "cuda")]
+            Form::Loaded(module, _) => {
+                self.form =
+                    Form::Loaded(cuda::Module::load(module.stream().clone(), &self.text)?, FxHashMap::default());
+            }
         }
         Ok(())
     }

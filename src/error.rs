@@ -3,6 +3,7 @@
 use std::fmt;
 
 use isleta_dsl::{Diagnostic, Source};
+use isleta_engine::ir::SourceMap;
 
 /// One or more located diagnostics. Its `Display` shows each with its line of source.
 #[derive(Clone, Debug)]
@@ -30,13 +31,22 @@ impl Error {
 
     /// Locates the engine's errors in the text that the program came from.
     pub(crate) fn locate(errors: impl IntoIterator<Item = isleta_engine::Error>, source: Option<&Source>) -> Self {
+        let origins = source.map(|source| crate::input::front_end(source).source_map(source));
+        Self::locate_with(errors, source, &origins.unwrap_or_default())
+    }
+
+    /// The same, where `origins` says where the lines of that text come from.
+    pub(crate) fn locate_with(
+        errors: impl IntoIterator<Item = isleta_engine::Error>,
+        source: Option<&Source>,
+        origins: &SourceMap,
+    ) -> Self {
         let mut errors = errors.into_iter().peekable();
         let kind = match errors.peek().map(|error| error.kind) {
             Some(isleta_engine::ErrorKind::Unsupported) => ErrorKind::Unsupported,
             Some(isleta_engine::ErrorKind::Rules) => ErrorKind::Rules,
             Some(isleta_engine::ErrorKind::Invalid) | None => ErrorKind::Invalid,
         };
-        let origins = source.map(|source| crate::input::front_end(source).source_map(source)).unwrap_or_default();
         let locate = |error: isleta_engine::Error| {
             let (origin, mut diagnostic) = (origins.origin(error.line), error.diagnostic(source));
             if let Some(origin) =

@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use isleta_dsl::{RuleId, Source};
+use isleta_terms::RuleName;
 use isleta_verify::{Pattern, Verdict, kernels_with, programs_with, verify_rule};
 use proptest::strategy::{BoxedStrategy, Strategy, ValueTree};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -19,7 +20,6 @@ use crate::backend::Backend;
 use crate::compiler::Compiler;
 use crate::device::Device;
 use crate::input;
-use crate::inspect::RuleName;
 use crate::testing::{Outcome, Subject};
 use settings::Settings;
 

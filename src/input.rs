@@ -1,25 +1,33 @@
 //! Hands a source to the front end of its language.
 
-use isleta_clif::Clif;
 use isleta_dsl::Source;
 use isleta_engine::ir::{self, Linkage};
 use isleta_engine::{Rules, Target, remove_unused_functions};
 use isleta_frontend::claim::{self, Expectation};
 use isleta_frontend::{FrontEnd, Heading, IrText, Program};
-use isleta_llvm::Llvm;
 use isleta_ptx::{Arch, migrate_ir_text};
 
 use crate::backend::Backend;
 use crate::error::Error;
 
 /// A text belongs to the last of these that recognizes it.
-pub(crate) const FRONT_ENDS: &[&dyn FrontEnd] = &[&Clif, &Llvm, &IrText];
+pub(crate) const FRONT_ENDS: &[&dyn FrontEnd] = &[
+    #[cfg(feature = "clif")]
+    &isleta_clif::Clif,
+    #[cfg(feature = "llvm")]
+    &isleta_llvm::Llvm,
+    &IrText,
+];
 
 pub(crate) fn front_end(source: &Source) -> &'static dyn FrontEnd {
-    *FRONT_ENDS.iter().rfind(|front_end| front_end.recognizes(source)).expect("any text may be CLIF")
+    FRONT_ENDS.iter().rfind(|front_end| front_end.recognizes(source)).map_or(&IrText, |&found| found)
 }
 
 pub(crate) fn parse(source: &Source, rules: &Rules) -> Result<Box<dyn Program>, Error> {
+    if !front_end(source).recognizes(source) {
+        let error = isleta_engine::Error::invalid(1, "no front end of this build reads the text");
+        return Err(Error::locate([error.with_help("enable the feature `llvm` or `clif`".to_owned())], Some(source)));
+    }
     if let Some((name, line, _)) = source
         .files()
         .skip(1)
@@ -44,7 +52,7 @@ pub(crate) fn parse(source: &Source, rules: &Rules) -> Result<Box<dyn Program>, 
 pub(crate) fn read(source: &Source, backend: &Backend) -> Result<ir::Module, Error> {
     let (program, rules) = (parse(source, &backend.rules.set)?, &backend.rules.set);
     let module = if backend.is_relocatable { program.import_relocatable(rules) } else { program.import(rules) };
-    module.map_err(|error| Error::locate([error], Some(source)))
+    module.and_then(|module| backend.specialize(module)).map_err(|error| Error::locate([error], Some(source)))
 }
 
 /// The claims in the source of a program.

@@ -1,4 +1,4 @@
-//! isleta compiles Cranelift IR (CLIF) to NVIDIA PTX with rewrite rules, and runs the result.
+//! isleta compiles LLVM IR and Cranelift IR (CLIF) to NVIDIA PTX with rewrite rules, and runs the result.
 //!
 //! ```
 //! use isleta::{Compiler, Device, Launch, Source};
@@ -19,73 +19,98 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! A program that builds CLIF in memory uses a [`Module`] instead of text, and one that needs aggregates or typed
-//! pointers uses the [`builder`]. [`Rules`] adds rule files.
+//! The [`builder`] makes kernels from Rust code, and a [`Module`] takes CLIF that is in memory. [`Rules`] adds rule files.
 //! [`terms`] rewrites terms of a language of your own.
 //! [`Device::gpu`] launches through cudarc instead.
 
-#[cfg(feature = "compiler")]
+// A part of the library has no use for all of its helpers.
+#![cfg_attr(not(feature = "compiler"), allow(dead_code, unused_imports))]
+
+#[cfg(any(feature = "cuda", feature = "simulator"))]
 mod arg;
-#[cfg(feature = "compiler")]
+#[cfg(feature = "verify")]
 #[doc(hidden)]
 pub mod array;
-#[cfg(feature = "compiler")]
+#[cfg(feature = "backend")]
 mod backend;
-#[cfg(feature = "compiler")]
+#[cfg(feature = "backend")]
+mod bounds;
+#[cfg(feature = "builder")]
 pub mod builder;
-#[cfg(feature = "compiler")]
+#[cfg(feature = "backend")]
 mod compiler;
 #[cfg(feature = "compiler")]
 mod conform;
-#[cfg(feature = "compiler")]
+#[cfg(any(feature = "cuda", feature = "simulator"))]
 mod device;
-#[cfg(feature = "compiler")]
+#[cfg(feature = "verify")]
 mod diff;
-#[cfg(feature = "compiler")]
+#[cfg(feature = "backend")]
 mod error;
-#[cfg(feature = "compiler")]
+#[cfg(feature = "verify")]
 mod fuzz;
-#[cfg(feature = "compiler")]
+#[cfg(feature = "cuda")]
+mod handle;
+#[cfg(feature = "backend")]
 mod input;
 #[cfg(feature = "compiler")]
 pub mod inspect;
-#[cfg(feature = "compiler")]
+#[cfg(feature = "clif")]
 mod module;
-#[cfg(feature = "compiler")]
+#[cfg(feature = "backend")]
+mod origins;
+#[cfg(feature = "backend")]
 mod ptx;
-#[cfg(feature = "compiler")]
+#[cfg(feature = "backend")]
 mod rules;
-#[cfg(feature = "compiler")]
+#[cfg(feature = "backend")]
+mod specialize;
+#[cfg(feature = "verify")]
 mod testing;
-#[cfg(feature = "compiler")]
+#[cfg(feature = "verify")]
 mod verifier;
 
 pub use isleta_dsl::{Diagnostic, Location, Severity, Source};
+#[cfg(feature = "simulator")]
+pub use isleta_ptx::sim::{Approximations, Limits};
 pub use isleta_terms as terms;
-#[cfg(feature = "compiler")]
+#[cfg(feature = "clif")]
+pub use module::{Module, Param};
+#[cfg(any(feature = "cuda", feature = "simulator"))]
 pub use {
     arg::Arg,
-    compiler::Compiler,
-    cudarc,
     device::{Device, Executable},
+};
+#[cfg(feature = "backend")]
+pub use {
+    bounds::Bounds,
+    compiler::Compiler,
     error::{Error, ErrorKind},
     half,
     isleta_engine::ir::Pointer,
-    isleta_ptx::cuda::{Gpu, GpuError},
-    isleta_ptx::sim::{Approximations, Fault, FaultKind, Kernel, LaunchError, Limits, Parameter},
-    isleta_ptx::{Arch, Launch, Trap, UnknownArch},
-    module::{Module, Param},
+    isleta_ptx::{Arch, Fault, FaultKind, Kernel, Launch, LaunchError, Parameter, Trap, UnknownArch},
     ptx::{Ptx, RunError},
     rules::Rules,
+    specialize::Constant,
+};
+#[cfg(feature = "cuda")]
+pub use {
+    cudarc,
+    handle::KernelHandle,
+    isleta_ptx::cuda::{Gpu, GpuError},
 };
 // For the command and the tests.
 #[cfg(feature = "compiler")]
 #[doc(hidden)]
 pub use {
     conform::{Conformance, TargetOp},
+    isleta_ptx::conform::{Coverage, Experiment},
+};
+#[cfg(feature = "verify")]
+#[doc(hidden)]
+pub use {
     fuzz::{Agreement, Finding, Fuzzer},
     isleta_ptx::Argument,
-    isleta_ptx::conform::{Coverage, Experiment},
     isleta_verify::{Solver, Verdict},
     testing::{Check, Expected, Outcome, Replay, Snapshot, TestReport},
     verifier::{Obligation, PhaseRule, RegressionTest},

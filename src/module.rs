@@ -5,6 +5,8 @@ use isleta_clif::{ClifProgram, Kernel, KernelParam};
 use isleta_dsl::Space;
 use isleta_engine::ir::{Data, Layout, Pointer};
 
+use crate::Bounds;
+
 /// Cranelift functions, with what `; gpu:` directives say in text.
 ///
 /// A function or a symbol is known by the name that CLIF prints for it, without the `%`: `saxpy`, or `u0:1`.
@@ -41,7 +43,12 @@ impl Module {
     }
 
     /// Adds a kernel, with one [`Param`] for each of its parameters.
-    pub fn kernel(mut self, function: Function, params: &[Param]) -> Self {
+    pub fn kernel(self, function: Function, params: &[Param]) -> Self {
+        self.bounded_kernel(function, params, Bounds::default())
+    }
+
+    /// The same with limits on its launches and registers.
+    pub fn bounded_kernel(mut self, function: Function, params: &[Param], Bounds(bounds): Bounds) -> Self {
         let param = |param: &Param| match *param {
             Param::Value => KernelParam::Value(None),
             Param::Pointer(pointer) => KernelParam::Pointer(pointer),
@@ -49,12 +56,7 @@ impl Module {
             Param::MemorySize => KernelParam::MemorySize,
         };
         let name = self.program.add_function(function);
-        self.program.kernels.push(Kernel {
-            name,
-            params: params.iter().map(param).collect(),
-            bounds: Default::default(),
-            line: 0,
-        });
+        self.program.kernels.push(Kernel { name, params: params.iter().map(param).collect(), bounds, line: 0 });
         self
     }
 

@@ -5,13 +5,12 @@ use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 
 use isleta_dsl::{Diagnostic, RuleSet};
-use isleta_engine::ir::SourceMap;
+#[cfg(feature = "cuda")]
 use isleta_ptx::cuda::GpuError;
-use isleta_ptx::sim::{self, Kernel, LaunchError};
-use isleta_ptx::{Argument, Launch, symbol_name};
+use isleta_ptx::{Arch, Kernel, LaunchError, ParseError, symbol_name};
 
-use crate::device::Device;
 use crate::error::Error;
+use crate::origins::Origins;
 use crate::rules::Rules;
 
 /// A module of PTX.
@@ -23,8 +22,7 @@ pub struct Ptx {
     pub(crate) link_error: Option<Error>,
     /// Present if it was compiled, and no architecture had been chosen.
     pub(crate) recipe: Option<Arc<dyn Recipe>>,
-    /// By its lines, where debug information says that they come from.
-    pub(crate) origins: SourceMap,
+    pub(crate) origins: Arc<Origins>,
     /// The language that it was compiled from allows that, so the simulator takes it for no hazard.
     pub(crate) may_read_unwritten_locals: bool,
     /// Those whose operations can stand in for instructions that the simulator lacks.
@@ -33,8 +31,8 @@ pub struct Ptx {
 
 /// Makes PTX for the default architecture again, for a GPU's own.
 pub(crate) trait Recipe: Debug + Send + Sync + RefUnwindSafe {
-    /// Gives nothing if the device has the architecture that it was compiled for.
-    fn compile_for(&self, device: &Device) -> Result<Option<Ptx>, RunError>;
+    /// Gives nothing if that is the architecture that it was compiled for.
+    fn compile_for(&self, arch: Arch) -> Result<Option<Ptx>, Error>;
 }
 
 impl PartialEq for Ptx {
@@ -64,11 +62,13 @@ pub enum RunError {
     #[error(transparent)]
     Launch(#[from] LaunchError),
     /// There is no driver, or it reported an error.
+    #[cfg(feature = "cuda")]
     #[error(transparent)]
     Gpu(GpuError),
 }
 
 /// What can also go wrong on the simulator is the same error on a GPU.
+#[cfg(feature = "cuda")]
 impl From<GpuError> for RunError {
     fn from(error: GpuError) -> Self {
         match error {
@@ -78,7 +78,7 @@ impl From<GpuError> for RunError {
     }
 }
 
-pub(crate) fn unreadable(sim::ParseError { line, message }: sim::ParseError) -> RunError {
+pub(crate) fn unreadable(ParseError { line, message }: ParseError) -> RunError {
     RunError::Unreadable { line, message }
 }
 
@@ -90,7 +90,7 @@ impl Ptx {
             warnings: Vec::new(),
             link_error: None,
             recipe: None,
-            origins: SourceMap::default(),
+            origins: Arc::default(),
             may_read_unwritten_locals: false,
             rules: None,
         }
@@ -127,15 +127,21 @@ impl Ptx {
         Ok(kernel.ok_or_else(|| LaunchError::UnknownKernel(name.to_owned()))?)
     }
 
-    /// [Loads](Self::load) it, and [launches](crate::Executable::launch) a kernel once on plain bytes.
+    /// The line of the program that a line of it was made from.
     #[doc(hidden)]
-    pub fn run(
-        &self,
-        device: &Device,
-        kernel: &str,
-        launch: &Launch,
-        arguments: &mut [Argument],
-    ) -> Result<(), RunError> {
-        self.load(device)?.launch(kernel, launch, arguments.iter_mut().map(Into::into))
+    pub fn program_line(&self, line: u32) -> Option<u32> {
+        self.origins.program_line(&self.text, line)
+    }
+
+    /// Adds to a fault or a trap where it comes from. A trap has the program's own line already.
+    pub(crate) fn trace_back(&self, mut error: RunError) -> RunError {
+        match &mut error {
+            RunError::Launch(LaunchError::Fault(fault)) => fault.origin = self.origins.place(&self.text, fault.line),
+            RunError::Launch(LaunchError::Trap(trap)) => {
+                trap.origin = self.origins.stated_place(&self.text, trap.ptx_line)
+            }
+            _ => {}
+        }
+        error
     }
 }

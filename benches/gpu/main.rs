@@ -5,6 +5,7 @@
 //! `OUT/gpu OUT` then does the rest. `bundle.py` adds kernels from LLVM IR, and the other checks that need a GPU.
 
 mod launch;
+mod overhead;
 mod race;
 #[path = "../support/mod.rs"]
 mod support;
@@ -168,6 +169,8 @@ fn sets_in(folder: &Path) -> Outcome<Vec<PathBuf>> {
 fn measure_all(folders: &[PathBuf]) -> Outcome {
     let stream = isleta_ptx::cuda::first_gpu().map_err(|error| error.to_string())?;
     println!("{}", stream.context().name()?);
+    let [own, plain] = overhead::microseconds(&stream, 500)?;
+    println!("queueing a launch: {own:.2} µs through a handle, {plain:.2} µs through cudarc, ratio {:.2}", own / plain);
     let mut failures = 0;
     for folder in folders {
         for set in sets_in(folder)? {

@@ -4,17 +4,23 @@
 
 mod expression;
 mod kernel;
+#[cfg(all(test, target_os = "linux"))]
+#[path = "../../tests/suite/stand_in.rs"]
+mod stand_in;
 
 use std::error::Error;
 use std::fmt::Debug;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use expression::{Column, Expression};
-use isleta::{Arg, Compiler, Device, Launch};
+use isleta::cudarc::driver::CudaStream;
+use isleta::{Arg, Compiler, Device, KernelHandle, Launch, Ptx};
 use npyz::NpyFile;
 
 const THREADS: u32 = 128;
 const MAX_BLOCKS: usize = 1024;
+const BATCH_ROWS: usize = if cfg!(test) { 300 } else { 1 << 22 };
 
 fn read_column(argument: &str) -> Result<(String, Column), Box<dyn Error>> {
     let (name, path) = argument.split_once('=').ok_or(format!("expected NAME=FILE.npy, not `{argument}`"))?;
@@ -26,24 +32,60 @@ fn read_column(argument: &str) -> Result<(String, Column), Box<dyn Error>> {
     Ok((name.to_owned(), column))
 }
 
-fn execute(expression: &Expression, columns: &[(String, Column)], device: &Device) -> Result<Column, Box<dyn Error>> {
-    let rows = columns[0].1.len();
-    let mut executable = Compiler::new().compile_module(&kernel::build(expression, columns.len()))?.load(device)?;
-
-    let mut result =
-        if expression.is_float() { Column::Floats(vec![0.0; rows]) } else { Column::Integers(vec![0; rows]) };
-    let out: Arg<'_> = match &mut result {
-        Column::Integers(values) => values.into(),
-        Column::Floats(values) => values.into(),
-    };
-    let inputs = columns.iter().map(|(_, column)| match column {
-        Column::Integers(values) => values.into(),
-        Column::Floats(values) => values.into(),
-    });
-    let blocks = rows.div_ceil(THREADS as usize).clamp(1, MAX_BLOCKS) as u32;
-    let launch = Launch::new([blocks, 1, 1], [THREADS, 1, 1]);
-    executable.launch(kernel::NAME, &launch, [(rows as u64).into(), out].into_iter().chain(inputs))?;
+/// Runs the kernel over columns of 64-bit words, and gives those of the result.
+fn execute(ptx: &Ptx, inputs: &[Vec<u64>], device: &Device) -> Result<Vec<u64>, Box<dyn Error>> {
+    let rows = inputs[0].len();
+    let launch = Launch::new([rows.div_ceil(THREADS as usize).clamp(1, MAX_BLOCKS) as u32, 1, 1], [THREADS, 1, 1]);
+    let (mut executable, mut result) = (ptx.load(device)?, vec![0; rows]);
+    match device {
+        Device::Gpu(gpu) if rows > 0 => {
+            run_in_batches(&executable.handle(kernel::NAME)?, gpu, &launch, inputs, &mut result)?
+        }
+        _ => {
+            let args = [(rows as u64).into(), (&mut result).into()].into_iter().chain(inputs.iter().map(Arg::from));
+            executable.launch(kernel::NAME, &launch, args)?;
+        }
+    }
     Ok(result)
+}
+
+/// Queues the copies and a launch for one batch of rows after another, and waits only at the end.
+fn run_in_batches(
+    kernel: &KernelHandle,
+    stream: &Arc<CudaStream>,
+    launch: &Launch,
+    inputs: &[Vec<u64>],
+    result: &mut [u64],
+) -> Result<(), Box<dyn Error>> {
+    let mut out = stream.alloc_zeros::<u64>(result.len())?;
+    for start in (0..result.len()).step_by(BATCH_ROWS) {
+        let rows = start..result.len().min(start + BATCH_ROWS);
+        let batch =
+            inputs.iter().map(|input| stream.clone_htod(&input[rows.clone()])).collect::<Result<Vec<_>, _>>()?;
+        let (count, mut part) = (rows.len() as u64, out.slice_mut(rows));
+        kernel.launch(
+            stream,
+            launch,
+            [count.into(), (&mut part).into()].into_iter().chain(batch.iter().map(Arg::from)),
+        )?;
+    }
+    kernel.synchronize(stream)?;
+    stream.memcpy_dtoh(&out, result)?;
+    Ok(stream.synchronize()?)
+}
+
+fn evaluate(expression: &Expression, columns: &[(String, Column)], device: &Device) -> Result<Column, Box<dyn Error>> {
+    let ptx = Compiler::new().for_device(device)?.compile_module(&kernel::build(expression, columns.len()))?;
+    let words = |(_, column): &(String, Column)| match column {
+        Column::Integers(values) => values.iter().map(|value| value.cast_unsigned()).collect(),
+        Column::Floats(values) => values.iter().map(|value| value.to_bits()).collect(),
+    };
+    let result = execute(&ptx, &columns.iter().map(words).collect::<Vec<_>>(), device)?.into_iter();
+    Ok(if expression.is_float() {
+        Column::Floats(result.map(f64::from_bits).collect())
+    } else {
+        Column::Integers(result.map(u64::cast_signed).collect())
+    })
 }
 
 /// Floats must have the same bits, but that any NaN is as good as another.
@@ -69,7 +111,7 @@ fn run(arguments: &[String]) -> Result<String, Box<dyn Error>> {
         return Err("give at least one column, and all of one length".into());
     }
     let expression = Expression::parse(text, &columns)?;
-    let result = execute(&expression, &columns, &device)?;
+    let result = evaluate(&expression, &columns, &device)?;
     match &result {
         _ if !expression.evaluate(&columns).is_some_and(|expected| agree(&result, &expected)) => {
             Err("the CPU gives another result".into())
@@ -92,13 +134,29 @@ fn main() -> ExitCode {
 
 #[test]
 fn queries_agree_with_the_cpu() {
+    check_queries(&[]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_gpu_gets_all_batches_before_it_is_waited_for() {
+    stand_in::with_stand_in(90, || {
+        check_queries(&["--gpu".to_owned()]);
+        let calls =
+            stand_in::calls().into_iter().filter(|name| name == "cuLaunchKernel" || name == "cuMemcpyDtoHAsync_v2");
+        assert_eq!(calls.take_while(|name| name == "cuLaunchKernel").count(), 4);
+    });
+}
+
+#[cfg(test)]
+fn check_queries(options: &[String]) {
     let folder = tempfile::tempdir().unwrap();
     let (price, count) = (folder.path().join("price.npy"), folder.path().join("count.npy"));
     npyz::to_file_1d(&price, (0..1000).map(|row| f64::from(row) * 0.25)).unwrap();
     npyz::to_file_1d(&count, (0..1000i64).map(|row| row % 7 - 2)).unwrap();
     let query = |text: &str| {
         let arguments = [text.to_owned(), format!("price={}", price.display()), format!("count={}", count.display())];
-        run(&arguments).unwrap_or_else(|error| error.to_string())
+        run(&[options, &arguments].concat()).unwrap_or_else(|error| error.to_string())
     };
     let agrees = |start| format!("1000 rows agree with the CPU, starting with {start}");
     assert_eq!(query("price * (count + 4) - 1.5"), agrees("[-1.5, -0.75, 0.5, 2.25]"));

@@ -1,9 +1,11 @@
 //! The blocks and instructions of one function.
 
+use std::panic::Location;
+
 use isleta_dsl::{self as dsl, Entity};
 use isleta_engine::ir::{self, Edge, Exit, Statement};
 
-use super::{Data, Function, Kind, ModuleBuilder, Owner, Space, Type};
+use super::{Data, Function, ModuleBuilder, Owner, Space, Type};
 
 /// What IR text reads as the end of a block or as the start of another kind of line.
 const KEYWORDS: [&str; 8] = ["jump", "branch", "switch", "return", "unreachable", "after", "explicit_calls", "type"];
@@ -13,7 +15,7 @@ const KEYWORDS: [&str; 8] = ["jump", "branch", "switch", "return", "unreachable"
 pub struct Value {
     owner: Owner,
     id: ir::Value,
-    ty: dsl::Type,
+    pub(super) ty: dsl::Type,
 }
 
 /// A block of a [`Body`].
@@ -47,20 +49,32 @@ impl From<Value> for Operand<'_> {
 /// Appends instructions to one block at a time.
 #[derive(Debug)]
 pub struct Body<'a> {
-    module: &'a mut ModuleBuilder,
+    pub(super) module: &'a mut ModuleBuilder,
     /// `None` after a mistake. What is built then goes nowhere.
     function: Option<usize>,
     owner: Owner,
     /// By block.
     params: Vec<Vec<Value>>,
     current: usize,
+    /// The Rust code that statements come from, if it is not the caller of the method.
+    pub(super) caller: Option<&'static Location<'static>>,
+    /// While it is false, statements are left out.
+    pub(super) is_reachable: bool,
 }
 
 impl<'a> Body<'a> {
     pub(super) fn new(module: &'a mut ModuleBuilder, function: Option<usize>) -> Self {
         let declared = function.map_or(&[][..], |index| &module.draft.module.functions[index].params);
-        let params: Vec<_> = declared.iter().map(|param| Type(Kind::Plain(param.ty))).collect();
-        let mut body = Self { module, function, owner: Owner::new(), params: Vec::new(), current: 0 };
+        let params: Vec<_> = declared.iter().map(|param| Type::plain(param.ty)).collect();
+        let mut body = Self {
+            module,
+            function,
+            owner: Owner::new(),
+            params: Vec::new(),
+            current: 0,
+            caller: None,
+            is_reachable: true,
+        };
         body.block(&params);
         body
     }
@@ -94,6 +108,7 @@ impl<'a> Body<'a> {
     }
 
     /// Any operation of the rule set that gives a value, such as `iadd` or `gpu_thread_x`.
+    #[track_caller]
     pub fn op(&mut self, result: Type, name: &str, operands: &[Operand<'_>]) -> Value {
         let value = self.new_value(result);
         self.instruction(Some(value.id), name, operands);
@@ -101,89 +116,111 @@ impl<'a> Body<'a> {
     }
 
     /// Any operation that gives none, such as `trapz` or `gpu_barrier`.
+    #[track_caller]
     pub fn effect(&mut self, name: &str, operands: &[Operand<'_>]) {
         self.instruction(None, name, operands);
     }
 
     /// An integer with these bits, which must fit its type.
+    #[track_caller]
     pub fn iconst(&mut self, ty: Type, bits: u64) -> Value {
         self.op(ty, "iconst", &[Operand::Number(bits.into())])
     }
 
     /// Any value of a type.
+    #[track_caller]
     pub fn undef(&mut self, ty: Type) -> Value {
         self.op(ty, "undef", &[])
     }
 
     /// A struct or an array with these fields.
+    #[track_caller]
     pub fn tuple(&mut self, ty: Type, fields: &[Value]) -> Value {
         self.op(ty, "tuple", &fields.iter().map(|&field| field.into()).collect::<Vec<_>>())
     }
 
     /// A field of an aggregate, which has the type `ty`.
+    #[track_caller]
     pub fn extract(&mut self, ty: Type, whole: Value, index: u32) -> Value {
         self.op(ty, "extract", &[Operand::Number(index.into()), whole.into()])
     }
 
     /// An aggregate with one field replaced.
+    #[track_caller]
     pub fn insert(&mut self, whole: Value, index: u32, field: Value) -> Value {
-        self.op(Type(Kind::Plain(whole.ty)), "insert", &[Operand::Number(index.into()), whole.into(), field.into()])
+        self.op(Type::plain(whole.ty), "insert", &[Operand::Number(index.into()), whole.into(), field.into()])
     }
 
     /// A pointer to a field or an element of the `whole` at `pointer`. The index is an `i64`, and constant for a struct.
+    #[track_caller]
     pub fn lea(&mut self, whole: Type, pointer: Value, index: Value) -> Value {
-        self.op(Type(Kind::Plain(pointer.ty)), "lea", &[Operand::Type(whole), pointer.into(), index.into()])
+        self.op(Type::plain(pointer.ty), "lea", &[Operand::Type(whole), pointer.into(), index.into()])
     }
 
     /// What a pointer points to.
+    #[track_caller]
     pub fn load(&mut self, ty: Type, pointer: Value) -> Value {
         self.op(ty, "load_from", &[pointer.into()])
     }
 
     /// Writes through a pointer.
+    #[track_caller]
     pub fn store(&mut self, pointer: Value, value: Value) {
         self.effect("store_to", &[pointer.into(), value.into()]);
     }
 
     /// A pointer to local memory that lasts until the function returns.
+    #[track_caller]
     pub fn slot(&mut self, ty: Type) -> Value {
         self.op(Type::pointer(Space::Local), "slot", &[Operand::Type(ty)])
     }
 
     /// A pointer to memory from the device's heap, or 0 if that is full.
+    #[track_caller]
     pub fn alloc(&mut self, ty: Type) -> Value {
         self.op(Type::pointer(Space::Global), "alloc", &[Operand::Type(ty)])
     }
 
     /// [`Body::slot`], for a number of bytes.
+    #[track_caller]
     pub fn mslot(&mut self, size: u32, align: u32) -> Value {
         self.op(Type::pointer(Space::Local), "mslot", &[Operand::Number(size.into()), Operand::Number(align.into())])
     }
 
     /// [`Body::alloc`], for a number of bytes that is an `i64`.
+    #[track_caller]
     pub fn malloc(&mut self, size: Value) -> Value {
         self.op(Type::pointer(Space::Global), "malloc", &[size.into()])
     }
 
     /// Gives memory back to the heap.
+    #[track_caller]
     pub fn free(&mut self, pointer: Value) {
         self.effect("free", &[pointer.into()]);
     }
 
     /// A fence for the compiler alone.
+    #[track_caller]
     pub fn remem(&mut self) {
         self.effect("remem", &[]);
     }
 
     /// A pointer to data, into its space.
+    #[track_caller]
     pub fn pointer_to(&mut self, data: Data) -> Value {
-        let space = data.2;
+        let generic = self.address_of(data);
+        self.op(Type::pointer(data.2), "pointer_at", &[generic.into()])
+    }
+
+    /// The generic address of data.
+    #[track_caller]
+    pub(super) fn address_of(&mut self, data: Data) -> Value {
         let within = self.op(Type::I64, "symbol_address", &[Operand::Data(data)]);
-        let generic = self.op(Type::I64, "to_generic", &[Operand::Word(space.name()), within.into()]);
-        self.op(Type::pointer(space), "pointer_at", &[generic.into()])
+        self.op(Type::I64, "to_generic", &[Operand::Word(data.2.name()), within.into()])
     }
 
     /// Calls a function, and gives its results. A function of another module has none.
+    #[track_caller]
     pub fn call(&mut self, callee: Function, arguments: &[Value]) -> Vec<Value> {
         if !self.module.own(callee.0, "a function") {
             return Vec::new();
@@ -192,46 +229,72 @@ impl<'a> Body<'a> {
         let operands = [ir::Operand::Entity(Entity::Function, callee.1)].into_iter().chain(arguments).collect();
         self.push(Statement::Inst(None, "call".to_owned(), operands));
         let results = self.module.draft.module.functions[callee.1].results.clone();
-        let types = results.iter().map(|result| Type(Kind::Plain(result.ty)));
-        (0..).zip(types).map(|(index, ty)| self.op(ty, "call_result", &[Operand::Number(index)])).collect()
+        let types = results.iter().map(|result| Type::plain(result.ty));
+        let mut values = Vec::new();
+        for (index, ty) in (0..).zip(types) {
+            values.push(self.op(ty, "call_result", &[Operand::Number(index)]));
+        }
+        values
     }
 
     /// Ends the block with a jump.
+    #[track_caller]
     pub fn jump(&mut self, to: Block, arguments: &[Value]) {
         let exit = Exit::Jump(self.edge((to, arguments)));
         self.push(Statement::Exit(exit));
     }
 
     /// Ends the block with a branch on a predicate.
+    #[track_caller]
     pub fn branch(&mut self, condition: Value, yes: (Block, &[Value]), no: (Block, &[Value])) {
         let exit = Exit::Branch(self.value(condition), [self.edge(yes), self.edge(no)]);
         self.push(Statement::Exit(exit));
     }
 
     /// Ends the block with a choice by an `i32` index, which must be in range.
+    #[track_caller]
     pub fn switch(&mut self, index: Value, edges: &[(Block, &[Value])]) {
         let exit = Exit::Switch(self.value(index), edges.iter().map(|&edge| self.edge(edge)).collect());
         self.push(Statement::Exit(exit));
     }
 
     /// Ends the block and the function.
+    #[track_caller]
     pub fn ret(&mut self, results: &[Value]) {
         let exit = Exit::Return(self.values(results));
         self.push(Statement::Exit(exit));
     }
 
     /// Ends a block whose end is never reached, as after a `trap`.
+    #[track_caller]
     pub fn unreachable(&mut self) {
         self.push(Statement::Exit(Exit::Unreachable));
+    }
+
+    /// Gives the function one more parameter.
+    pub(super) fn add_param(&mut self, ty: Type) -> Value {
+        let (param, value) = (self.module.param(ty), self.new_value(ty));
+        if let Some(function) = self.function() {
+            function.params.push(param);
+            function.blocks[0].params.push(value.id);
+        }
+        *self.params[0].push_mut(value)
+    }
+
+    /// Notes a mistake that the draft cannot hold.
+    pub(super) fn refuse(&mut self, mistake: String) {
+        let place = self.caller.map(|caller| format!(", from {}:{}", caller.file(), caller.line()));
+        self.module.mistakes.push(mistake + &place.unwrap_or_default());
     }
 
     fn function(&mut self) -> Option<&mut ir::Function> {
         self.function.map(|index| &mut self.module.draft.module.functions[index])
     }
 
+    #[track_caller]
     fn push(&mut self, statement: Statement) {
-        if let Some(function) = self.function {
-            self.module.draft.push(function, self.current, statement);
+        if let Some(function) = self.function.filter(|_| self.is_reachable) {
+            self.module.draft.push(function, self.current, statement, self.caller.unwrap_or(Location::caller()));
         }
     }
 
@@ -243,7 +306,7 @@ impl<'a> Body<'a> {
 
     fn own(&mut self, owner: Owner, what: &str) -> bool {
         if owner != self.owner {
-            self.module.mistakes.push(format!("{what} of another function is used"));
+            self.refuse(format!("{what} of another function is used"));
         }
         owner == self.owner
     }
@@ -267,14 +330,15 @@ impl<'a> Body<'a> {
         let is_word = word.starts_with(|first: char| first.is_alphabetic() || first == '_')
             && word.chars().all(|next| next.is_alphanumeric() || "_.".contains(next));
         if !is_word {
-            self.module.mistakes.push(format!("{word:?} is not a word of letters, digits, `_` and `.`"));
+            self.refuse(format!("{word:?} is not a word of letters, digits, `_` and `.`"));
         }
         word.to_owned()
     }
 
+    #[track_caller]
     fn instruction(&mut self, result: Option<ir::Value>, name: &str, operands: &[Operand<'_>]) {
         if KEYWORDS.contains(&name) {
-            self.module.mistakes.push(format!("`{name}` is not an operation"));
+            self.refuse(format!("`{name}` is not an operation"));
         }
         let inst = Statement::Inst(result, self.word(name), operands.iter().map(|&it| self.operand(it)).collect());
         self.push(inst);

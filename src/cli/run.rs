@@ -2,15 +2,20 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use clap::Args;
+use indicatif::ProgressBar;
 use isleta::array::{Array, Element};
-use isleta::{Diagnostic, FaultKind, Kernel, Launch, LaunchError, Parameter, Ptx, RunError, Source};
+use isleta::{Diagnostic, Kernel, Launch, LaunchError, Parameter, Ptx, RunError, Source};
 use serde_json::{Value, json};
 
 use super::device::{DeviceOptions, SimulatorOptions};
 use super::report::{Failure, Reporter};
 use super::{CompilerOptions, files, npy};
+
+/// A launch that takes longer shows on a terminal how many of its blocks have ended.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
 pub struct Options {
@@ -77,7 +82,15 @@ pub fn run(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
         options.compiler.compiler(reporter)?.for_arch(options.compiler.arch_for(&device)?).compile(&source)?
     };
     let explain = |error| explain(error, &source, &ptx, is_ptx);
-    let mut executable = ptx.load(&device).map_err(explain)?.keeping_output();
+    let progress = ProgressBar::new(options.grid.into_iter().map(u64::from).fold(1, u64::saturating_mul));
+    let shown = progress.clone();
+    let executable = ptx.load(&device).map_err(explain)?.keeping_output();
+    let start = Instant::now();
+    let mut executable = executable.with_progress(move |blocks| {
+        if start.elapsed() > PATIENCE {
+            shown.set_position(blocks);
+        }
+    });
     reporter.diagnose(ptx.warnings());
     reporter.warn_of_declared(executable.declared_operations());
     let kernel = match &options.kernel {
@@ -107,6 +120,7 @@ pub fn run(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
     let mut arguments: Vec<_> = arrays.iter_mut().map(Array::lend).collect();
     let launch = Launch::new(options.grid, options.block).with_shared_bytes(options.shared);
     let ended = executable.launch(&kernel.name, &launch, arguments.iter_mut().map(Into::into));
+    progress.finish_and_clear();
     let output = executable.take_output();
     if !output.is_empty() {
         let output = String::from_utf8_lossy(&output);
@@ -180,26 +194,24 @@ fn print_buffers(arrays: &[Array], reporter: &mut Reporter) {
     );
 }
 
-/// Shows the line to blame: the user's own if a trap names it, and otherwise the PTX's.
+/// Shows the line to blame: the user's own if it is known, and otherwise the PTX's.
 fn explain(error: RunError, source: &Source, ptx: &Ptx, is_ptx: bool) -> Failure {
     let compiled = Source::new(format!("PTX of {}", source.name()), ptx.text());
-    let ptx = if is_ptx { source } else { &compiled };
+    let text = if is_ptx { source } else { &compiled };
     let diagnostic = Diagnostic::error(error.to_string());
     Failure::from(match error {
         RunError::Compile(error) => return error.into(),
-        RunError::Unreadable { line, message } => Diagnostic::error(message).at(ptx.locate_line(line)),
+        RunError::Unreadable { line, message } => Diagnostic::error(message).at(text.locate_line(line)),
         RunError::Launch(LaunchError::Fault(fault)) => {
-            let note =
-                if let FaultKind::Trap { note } = &fault.kind { note.as_deref().filter(|_| !is_ptx) } else { None };
-            let source_line = note.and_then(|note| note.split_once(" at line ")?.1.parse().ok());
-            diagnostic.at(source_line.map_or_else(|| ptx.locate_line(fault.line), |line| source.locate_line(line)))
+            let source_line = ptx.program_line(fault.line);
+            diagnostic.at(source_line.map_or_else(|| text.locate_line(fault.line), |line| source.locate_line(line)))
         }
         RunError::Launch(LaunchError::Trap(trap)) => {
             let who = trap.block_and_thread.map(|(block, thread)| {
                 format!(", in thread {:?} of block {:?}", <(_, _, _)>::from(thread), <(_, _, _)>::from(block))
             });
             let source_line = trap.line.filter(|_| !is_ptx);
-            let place = source_line.map_or_else(|| ptx.locate_line(trap.ptx_line), |line| source.locate_line(line));
+            let place = source_line.map_or_else(|| text.locate_line(trap.ptx_line), |line| source.locate_line(line));
             Diagnostic::error(format!("{trap}{}", who.unwrap_or_default())).at(place)
         }
         _ => diagnostic,

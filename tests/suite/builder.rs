@@ -5,7 +5,7 @@ use isleta::{Compiler, Device, ErrorKind, Launch, Pointer, Ptx, Rules, Source};
 
 /// Its IR text must give the same PTX, or an error at the same line.
 fn compile(module: &ModuleBuilder) -> Result<Ptx, isleta::Error> {
-    let compiler = Compiler::new().with_line_info();
+    let compiler = Compiler::new();
     let compiled = compiler.compile_built(module);
     let from_text = module.finish().and_then(|text| compiler.compile(&text));
     let place = |error: &isleta::Error| error.to_string().lines().nth(1).map(str::to_owned);

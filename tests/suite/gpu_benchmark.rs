@@ -2,6 +2,8 @@
 
 #[path = "../../benches/gpu/launch.rs"]
 mod launch;
+#[path = "../../benches/gpu/overhead.rs"]
+mod overhead;
 #[path = "../../benches/gpu/race.rs"]
 mod race;
 #[path = "../../benches/support/mod.rs"]
@@ -73,9 +75,9 @@ fn each_kernel_of_the_yardstick_leaves_the_expected_bytes() {
 fn race_on_stand_in() {
     let stream = isleta_ptx::cuda::first_gpu().unwrap();
     let ptx = |(adds, takes): (i32, f32)| {
-        let kernel = ".visible .entry k(.param .u64 p, .param .u32 n) { ret; }";
         Ptx::from_text(format!(
-            "// adds {adds}, takes {takes}\n.version 7.8\n.target sm_90\n.address_size 64\n{kernel}"
+            "// takes {takes}\n.version 7.8\n.target sm_90\n.address_size 64\n.visible .entry k(.param .u64 p, .param .u32 n) {{
+            .reg .b64 %p; ld.param.u64 %p, [p]; red.global.add.u32 [%p], {adds}; }}"
         ))
     };
     let race = |sides: [_; 2], arguments| {
@@ -99,5 +101,17 @@ fn race_on_stand_in() {
 #[test]
 #[cfg(target_os = "linux")]
 fn outputs_are_compared_and_launches_timed() {
-    crate::driver::with_stand_in("gpu_benchmark::outputs_are_compared", race_on_stand_in);
+    crate::stand_in::with_stand_in(90, race_on_stand_in);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_cost_of_a_launch_is_measured_on_both_sides() {
+    crate::stand_in::with_stand_in(90, || {
+        overhead::microseconds(&isleta_ptx::cuda::first_gpu().unwrap(), 2).unwrap();
+        let launches = crate::stand_in::take_file("calls");
+        let functions = launches.lines().filter_map(|line| line.strip_prefix("cuLaunchKernel ")?.split(' ').next());
+        let functions: Vec<_> = functions.collect();
+        assert!(functions[0] == functions[1] && functions[1] != functions[2] && functions[2] == functions[3]);
+    });
 }

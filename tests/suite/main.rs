@@ -10,6 +10,7 @@ mod command_line;
 mod compatibility;
 mod cranelift;
 mod differential;
+#[cfg(target_os = "linux")]
 mod driver;
 mod editor;
 mod elementary;
@@ -18,6 +19,8 @@ mod extraction;
 mod first_steps;
 mod fuzzed;
 mod gpu_benchmark;
+#[cfg(target_os = "linux")]
+mod handles;
 mod hardware;
 mod instructions;
 mod ir_text;
@@ -46,10 +49,13 @@ mod questions;
 mod registers;
 mod shell;
 mod snapshots;
+#[cfg(target_os = "linux")]
+mod stand_in;
 mod support;
 mod tensor_cores;
 mod terms;
 mod traces;
 mod tutorial;
+mod typed_builder;
 mod user_rules;
 mod verification;

@@ -1,5 +1,6 @@
 //! Does the same work on each function of a module, on several threads where that pays.
 
+#[cfg(feature = "parallel")]
 use rayon::prelude::*;
 
 use crate::error::Error;
@@ -8,11 +9,13 @@ use crate::passes::cfg::has_inlinable_call;
 use crate::rewrite::{Context, Globals};
 
 /// Waking threads takes about as long as one phase does for this many values.
+#[cfg(feature = "parallel")]
 const MIN_SHARED_VALUES: usize = 200;
 
 /// The largest function takes its time anyway, so only the others count.
 ///
 /// A caller on a thread of rayon's is parallel already. Waiting there would also run its other jobs within this call.
+#[cfg(feature = "parallel")]
 fn is_worth_sharing(functions: &[Function]) -> bool {
     let sizes = || functions.iter().map(|function| function.types.len());
     sizes().sum::<usize>() - sizes().max().unwrap_or(0) >= MIN_SHARED_VALUES && rayon::current_thread_index().is_none()
@@ -31,14 +34,13 @@ pub(crate) fn for_each_function(
     let visit = |(index, function): (usize, &mut Function), context: &mut Context<'_>| {
         if function.blocks.is_empty() { Ok(()) } else { work(index, function, globals, context) }
     };
-    if context.trace.is_some() || !is_worth_sharing(&module.functions) {
-        return module.functions.iter_mut().enumerate().try_for_each(|entry| visit(entry, context));
+    #[cfg(feature = "parallel")]
+    if context.trace.is_none() && is_worth_sharing(&module.functions) {
+        let Context { rules, target, budget, has_run_out, .. } = *context;
+        let alone = |entry| visit(entry, &mut Context { rules, target, budget, has_run_out, trace: None }).err();
+        return module.functions.par_iter_mut().enumerate().find_map_first(alone).map_or(Ok(()), Err);
     }
-    let Context { rules, target, budget, has_run_out, .. } = *context;
-    let entries = module.functions.par_iter_mut().enumerate();
-    let error = entries
-        .find_map_first(|entry| visit(entry, &mut Context { rules, target, budget, has_run_out, trace: None }).err());
-    error.map_or(Ok(()), Err)
+    module.functions.iter_mut().enumerate().try_for_each(|entry| visit(entry, context))
 }
 
 /// What `work` makes of each function that has blocks, in order, or else the first function's error.
@@ -47,8 +49,9 @@ pub fn map_functions<T: Send>(
     work: impl Fn(&Function) -> Result<T, Error> + Sync + Send,
 ) -> Result<Vec<T>, Error> {
     let has_blocks = |function: &&Function| !function.blocks.is_empty();
-    if !is_worth_sharing(&module.functions) {
-        return module.functions.iter().filter(has_blocks).map(work).collect();
+    #[cfg(feature = "parallel")]
+    if is_worth_sharing(&module.functions) {
+        return module.functions.par_iter().filter(has_blocks).map(work).collect::<Vec<_>>().into_iter().collect();
     }
-    module.functions.par_iter().filter(has_blocks).map(work).collect::<Vec<_>>().into_iter().collect()
+    module.functions.iter().filter(has_blocks).map(work).collect()
 }

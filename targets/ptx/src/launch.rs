@@ -99,21 +99,6 @@ impl Launch {
         Self { shared_bytes, ..self }
     }
 
-    /// The launch must be valid.
-    pub(crate) fn block_threads(&self) -> u32 {
-        self.block.iter().product()
-    }
-
-    /// The index of the thread at this position in a block, where x runs fastest.
-    pub(crate) fn thread_index(&self, number: u32) -> [u32; 3] {
-        index_within(self.block, number)
-    }
-
-    /// The same for a block in the grid.
-    pub(crate) fn block_index(&self, number: u32) -> [u32; 3] {
-        index_within(self.grid, number)
-    }
-
     /// Checks the dimensions against the limits that all current NVIDIA GPUs share.
     pub(crate) fn validate(&self) -> Result<(), DimensionError> {
         for (index, axis) in ['x', 'y', 'z'].into_iter().enumerate() {
@@ -134,10 +119,6 @@ impl Launch {
             threads => Err(DimensionError::Threads(threads)),
         }
     }
-}
-
-fn index_within([width, height, _]: [u32; 3], number: u32) -> [u32; 3] {
-    [number % width, number / width % height, number / width / height]
 }
 
 /// What a kernel declares of the blocks that it runs in.

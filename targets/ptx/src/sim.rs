@@ -5,9 +5,9 @@
 //! `docs/simulator.md` says what is modelled.
 //!
 //! Text goes through `parser`; `isa` gives each instruction its operands and its meaning; the result is
-//! the resolved form of `code`. A launch runs one `block` after another, each of which schedules `thread`s over
-//! `memory` and the `heap`, while `hazards`, `races` and `copies` watch their accesses. Threads meet in `barriers`,
-//! `warp` and `convergence`. `real` rounds floats.
+//! the resolved form of `code`. A launch is first tried in `lockstep`. Failing that, it runs one `block` after another,
+//! each of which schedules `thread`s over `memory` and the `heap`, while `hazards`, `races` and `copies` watch their
+//! accesses. Threads meet in `barriers`, `warp` and `convergence`. `real` rounds floats.
 //!
 //! ```
 //! use isleta_ptx::sim::{Limits, Program};
@@ -30,17 +30,18 @@
 mod barriers;
 mod block;
 mod code;
+mod computation;
 mod constants;
 mod convergence;
 mod copies;
 mod declared;
-mod error;
 mod hazards;
 mod heap;
 mod isa;
 mod lane;
 mod layout;
 mod local;
+mod lockstep;
 mod memory;
 mod operands;
 mod order;
@@ -59,15 +60,14 @@ mod warp;
 
 use std::fmt;
 
-use crate::launch::{Argument, BlockBounds, Launch, RECURSION_STACK_BYTES};
+pub(crate) use crate::error;
+pub use crate::kernel::{Kernel, Parameter};
+use crate::launch::{Argument, Launch, RECURSION_STACK_BYTES};
 pub use crate::text::ParseError;
 pub use declared::Declared;
 pub use error::{Access, AccessKind, Fault, FaultKind, LaunchError};
 pub use layout::Space;
 pub use real::nearest_half;
-
-/// CUDA aligns an allocation to at least this.
-pub(crate) const BUFFER_ALIGN: usize = 256;
 
 /// A PTX module, checked and ready to launch any number of times.
 pub struct Program {
@@ -76,36 +76,12 @@ pub struct Program {
     globals: Option<memory::Globals>,
     /// What its kernels have printed.
     pub output: Vec<u8>,
-}
-
-/// An entry point of a module of PTX.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Kernel {
-    /// The name after `.entry`.
-    pub name: String,
-    /// Its parameters, in order.
-    pub params: Vec<Parameter>,
-    bounds: BlockBounds,
-    /// Its index among the module's functions.
-    function: usize,
-}
-
-/// A parameter of a [`Kernel`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Parameter {
-    /// The size in bytes.
-    pub size: usize,
-    /// Its distance in bytes from the first parameter, when each follows the last at its alignment.
-    pub offset: usize,
-    /// The alignment in bytes.
-    pub align: usize,
-    /// Whether it is an array of bytes, as a struct, a vector or an `i128` is.
-    pub is_array: bool,
-    /// Whether it is one `.f32` or `.f64`.
-    pub is_float: bool,
-    /// What its value must be a multiple of, if it is a pointer that promises an alignment. Otherwise 1.
-    pub pointee_align: usize,
+    /// Is told how many blocks of a launch have ended. The count falls if the launch starts again.
+    pub progress: Box<dyn Fn(u64) + Send + Sync>,
+    /// Whether a launch is first tried in lockstep, which changes nothing but its speed.
+    pub tries_lockstep: bool,
+    /// How many launches have got through that way.
+    pub lockstep_launches: u64,
 }
 
 /// How much a launch may use, and what it may do, before it is stopped with a [`Fault`].
@@ -117,7 +93,7 @@ pub struct Limits {
     /// While a thread waits at a barrier, shuffle or atomic, those of the other threads of its block count too. An
     /// endless loop therefore takes about as long to detect in a large block as in a single thread.
     pub steps: u64,
-    /// The threads of a launch, which run one after another.
+    /// The threads of a launch.
     pub threads: u64,
     /// The calls that one thread may be inside at once.
     pub call_depth: usize,
@@ -177,7 +153,14 @@ impl Program {
     }
 
     fn of(module: code::Module) -> Program {
-        Program { module, globals: None, output: Vec::new() }
+        Program {
+            module,
+            globals: None,
+            output: Vec::new(),
+            progress: Box::new(|_| {}),
+            tries_lockstep: true,
+            lockstep_launches: 0,
+        }
     }
 
     /// The kernels, in the order of their definitions.
@@ -189,6 +172,12 @@ impl Program {
     #[doc(hidden)]
     pub fn allow_unwritten_locals(&mut self) {
         self.module.may_read_unwritten_locals = true;
+    }
+
+    /// What the last launch has left in a global variable.
+    pub fn global(&self, name: &str) -> Option<&[u8]> {
+        let region = self.module.global.regions.iter().find(|region| region.name == name)?;
+        Some(&self.globals.as_ref()?.variables[region.storage.clone()])
     }
 
     /// Forgets what earlier launches have left.
@@ -205,7 +194,7 @@ impl Program {
         arguments: &mut [Argument],
         limits: &Limits,
     ) -> Result<(), LaunchError> {
-        let Self { module, globals, output } = self;
+        let Self { module, globals, output, progress, tries_lockstep, lockstep_launches } = self;
         let found = module.kernels.iter().find(|candidate| candidate.name == kernel);
         let kernel = found.ok_or_else(|| LaunchError::UnknownKernel(kernel.to_owned()))?;
         kernel.check(launch, arguments)?;
@@ -235,7 +224,12 @@ impl Program {
             stack_limit: is_recursive.then(|| limits.stack.max(function.stack_bytes + RECURSION_STACK_BYTES)),
             trap: None,
             trap_status: 0,
+            progress,
         };
+        if *tries_lockstep && lockstep::run_grid(&mut context) {
+            *lockstep_launches += 1;
+            return Ok(());
+        }
         // A fault counts for more than a trap before it, as it does on a GPU.
         block::run_grid(&mut context)?;
         context.trap.map_or(Ok(()), |trap| Err(trap.into()))
@@ -245,72 +239,5 @@ impl Program {
 impl fmt::Debug for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Program").field("kernels", &self.kernels()).finish_non_exhaustive()
-    }
-}
-
-impl Parameter {
-    /// Whether a buffer can be its argument.
-    #[doc(hidden)]
-    pub fn may_be_pointer(&self) -> bool {
-        self.size == 8 && !self.is_float && !self.is_array
-    }
-}
-
-impl Kernel {
-    /// Reads only the signature of the kernel `name`, so the rest of `text` may use what the simulator lacks.
-    #[doc(hidden)]
-    pub fn declared_in(text: &str, name: &str) -> Result<Option<Kernel>, ParseError> {
-        parser::signatures(text).find(|found| found.0 == name).map(|found| found.1).transpose()
-    }
-
-    /// The same for all of its kernels.
-    #[doc(hidden)]
-    pub fn all_in(text: &str) -> Result<Vec<Kernel>, ParseError> {
-        parser::signatures(text).map(|found| found.1).collect()
-    }
-
-    /// Checks that the dimensions are valid and within the kernel's bounds, and that the arguments fit the parameters.
-    #[doc(hidden)]
-    pub fn check(&self, launch: &Launch, arguments: &[Argument]) -> Result<(), LaunchError> {
-        launch.validate()?;
-        self.bounds.check(launch)?;
-        if arguments.len() != self.params.len() {
-            return Err(LaunchError::ArgumentCount { expected: self.params.len(), given: arguments.len() });
-        }
-        for (index, (argument, param)) in arguments.iter().zip(&self.params).enumerate() {
-            match argument {
-                Argument::Scalar(bytes) if bytes.len() != param.size => {
-                    return Err(LaunchError::ArgumentSize { index, expected: param.size, given: bytes.len() });
-                }
-                Argument::Buffer(_) | Argument::Within { .. } if !param.may_be_pointer() => {
-                    return Err(LaunchError::NotAPointer { index });
-                }
-                &Argument::Within { buffer, offset } if !matches!(arguments.get(buffer), Some(Argument::Buffer(bytes)) if offset <= bytes.len()) =>
-                {
-                    return Err(LaunchError::NotWithinBuffer { index });
-                }
-                _ => {}
-            }
-            // Each buffer is placed to suit all parameters that point into it.
-            let low_bits = match argument {
-                Argument::Scalar(bytes) if param.may_be_pointer() => memory::read(bytes) as usize,
-                &Argument::Within { offset, .. } => offset,
-                _ => 0,
-            };
-            if !low_bits.is_multiple_of(param.pointee_align) {
-                return Err(LaunchError::Misaligned { index, align: param.pointee_align });
-            }
-        }
-        Ok(())
-    }
-
-    /// For each of the checked arguments, the alignment that it needs if it is a buffer.
-    pub(crate) fn buffer_aligns(&self, arguments: &[Argument]) -> Vec<usize> {
-        let mut aligns = vec![BUFFER_ALIGN; arguments.len()];
-        for (index, (argument, param)) in arguments.iter().zip(&self.params).enumerate() {
-            let (buffer, _) = argument.target(index);
-            aligns[buffer] = aligns[buffer].max(param.pointee_align);
-        }
-        aligns
     }
 }

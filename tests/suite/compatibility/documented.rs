@@ -113,6 +113,24 @@ fn uses_of_llvm_ir(compiler: Compiler, files: [Source; 2], trap: Trap, fault: is
     [trap.origin, fault.origin]
 }
 
+#[expect(dead_code, reason = "it only has to compile")]
+fn uses_of_a_runtime(device: &Device, stream: &CudaStream, mut buffer: CudaSlice<f32>) -> Result<(), Box<dyn Error>> {
+    let mut module = ModuleBuilder::new();
+    ModuleBuilder::kernel(&mut module, "k", |k| k.bound(Bounds::with_registers(Bounds::threads(32), 40)));
+    _ = (
+        Module::bounded_kernel,
+        ModuleBuilder::bound,
+        ModuleBuilder::define,
+        Bounds::threads_and_blocks,
+        Type::of::<f32>,
+    );
+    let ptx = Compiler::specialize(Compiler::new(), "k", 0, 1u32).compile_built(&module)?;
+    let handle: KernelHandle = Executable::handle(&ptx.load(device)?, "k")?;
+    KernelHandle::launch(&handle, stream, &Launch::SINGLE_THREAD, [(&mut buffer.slice_mut(1..)).into()])?;
+    _ = (KernelHandle::cu_function(&handle), LaunchError::HostBuffer { index: 0 });
+    Ok(KernelHandle::synchronize(&handle, stream)?)
+}
+
 #[test]
 fn each_member_that_the_manual_names_is_used_here() {
     let this_file = include_str!("documented.rs");

@@ -132,12 +132,7 @@ fn release(threads: &mut [Thread<'_>], is_chosen: impl Fn(usize) -> bool) -> u64
     for (_, thread) in threads.iter_mut().enumerate().filter(|&(index, _)| is_chosen(index)) {
         let State::AtBarrier { barrier, .. } = thread.state else { continue };
         if let Some(BarrierReduction { tally, result, .. }) = barrier.reduction {
-            let value = match tally {
-                Tally::Count => votes,
-                Tally::All => (votes == all).into(),
-                Tally::Any => (votes > 0).into(),
-            };
-            result.write(thread.registers(), value);
+            result.write(thread.registers(), tally.of(votes, all));
         }
         thread.state = State::Ready;
     }

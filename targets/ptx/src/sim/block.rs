@@ -9,6 +9,7 @@ use super::convergence;
 use super::error::{Fault, FaultKind};
 use super::thread::{Context, State, Thread};
 use super::warp::{self, WARP_SIZE};
+use crate::launch::Launch;
 use crate::text::Trap;
 
 /// How often a warp's lanes run in one turn, so that a warp that spins on a flag gives way to the one that sets it.
@@ -16,13 +17,10 @@ const ROUNDS_PER_TURN: usize = 256;
 
 pub fn run_grid(context: &mut Context<'_>) -> Result<(), Fault> {
     let launch = context.launch;
-    for z in 0..launch.grid[2] {
-        for y in 0..launch.grid[1] {
-            for x in 0..launch.grid[0] {
-                context.block = [x, y, z];
-                run_block(context)?;
-            }
-        }
+    for number in 0..launch.blocks() {
+        context.block = launch.block_index(number);
+        run_block(context)?;
+        (context.progress)(number + 1);
     }
     Ok(())
 }
@@ -105,4 +103,27 @@ fn check_no_lane_waits(warp: &[Thread<'_>], context: &Context<'_>) -> Result<(),
         }
     }
     Ok(())
+}
+
+impl Launch {
+    /// The launch must be valid.
+    pub(super) fn block_threads(&self) -> u32 {
+        self.block.iter().product()
+    }
+
+    /// The index of the thread at this position in a block, where x runs fastest.
+    pub(super) fn thread_index(&self, number: u32) -> [u32; 3] {
+        let [width, height, _] = self.block;
+        [number % width, number / width % height, number / width / height]
+    }
+
+    /// The same for a block in the grid.
+    pub(super) fn block_index(&self, number: u64) -> [u32; 3] {
+        let [width, height, _] = self.grid.map(u64::from);
+        [number % width, number / width % height, number / width / height].map(|index| index as u32)
+    }
+
+    pub(super) fn blocks(&self) -> u64 {
+        self.grid.into_iter().map(u64::from).product()
+    }
 }

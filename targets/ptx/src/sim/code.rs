@@ -1,11 +1,12 @@
 //! A decoded module, in which no name is left to look up and no type to check.
 //!
 //! Every operand is a slot of its function's register file. Immediates have slots too, and so do special registers,
-//! which are filled on entry. An instruction that touches nothing but registers is a closure over its slots.
+//! which are filled on entry. An instruction that touches nothing but registers is a [`Computation`].
 
 use std::ops::{Index, IndexMut, Range};
 
 use super::Kernel;
+use super::computation::Computation;
 use super::error::FaultKind;
 use super::isa::AtomicOp;
 use super::lane::{Lane, Warp};
@@ -147,12 +148,11 @@ pub struct Instruction {
     pub line: u32,
 }
 
-pub type Computation = Box<dyn Fn(&mut [u64]) + Send + Sync>;
 pub type Action = Box<dyn Fn(&mut Lane<'_, '_>) -> Result<(), FaultKind> + Send + Sync>;
 pub type WarpAction = Box<dyn Fn(&mut Warp<'_, '_>) -> Result<(), FaultKind> + Send + Sync>;
 
 pub enum Op {
-    Compute(Computation),
+    Compute(Box<dyn Computation>),
     /// Any other instruction of one thread, which may reach memory and fault.
     Act(Action),
     Load(Box<Transfer<Target>>),
@@ -185,17 +185,8 @@ pub enum Op {
 }
 
 impl Op {
-    pub fn compute(computation: impl Fn(&mut [u64]) + Send + Sync + 'static) -> Op {
-        Op::Compute(Box::new(computation))
-    }
-
     pub fn act(action: impl Fn(&mut Lane<'_, '_>) -> Result<(), FaultKind> + Send + Sync + 'static) -> Op {
         Op::Act(Box::new(action))
-    }
-
-    /// An instruction whose effect the simulator cannot show, such as a hint.
-    pub fn nothing() -> Op {
-        Op::compute(|_| {})
     }
 }
 
@@ -336,6 +327,16 @@ pub enum Tally {
     Count,
     All,
     Any,
+}
+
+impl Tally {
+    pub fn of(self, votes: u64, all: u64) -> u64 {
+        match self {
+            Tally::Count => votes,
+            Tally::All => (votes == all).into(),
+            Tally::Any => (votes > 0).into(),
+        }
+    }
 }
 
 /// An instruction that the lanes of `mask` execute together.

@@ -201,7 +201,7 @@ impl Parser<'_> {
             return Ok(base);
         }
         let sum = Target { slot: self.body.register(ty), mask: ty.mask() };
-        let add = Op::compute(move |registers| sum.write(registers, registers[base].wrapping_add(offset)));
+        let add = Op::compute(sum, [base], move |[base]| base.wrapping_add(offset));
         self.body.emit(add, self.tokens.line());
         Ok(sum.slot)
     }

@@ -162,6 +162,6 @@ impl<'a> Parser<'a> {
     ) -> Result<Op> {
         let target = self.target(result)?;
         let sources = self.sources(sources)?;
-        Ok(Op::compute(move |registers| target.write(registers, meaning(sources.map(|slot| registers[slot])))))
+        Ok(Op::compute(target, sources, meaning))
     }
 }

@@ -4,23 +4,9 @@
 //! better, and the spaces use different ranges, so that an address is valid in at most one of them. Only the
 //! variables themselves take host memory.
 
-use std::fmt;
 use std::ops::Range;
 
-/// A PTX state space that has addresses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Space {
-    /// Buffers and `.global` variables.
-    Global,
-    /// Memory of one block.
-    Shared,
-    /// Read-only variables.
-    Const,
-    /// Memory of one thread, which includes the parameters of calls.
-    Local,
-    /// The parameters of the kernel.
-    Param,
-}
+pub use crate::error::Space;
 
 /// Generic addresses from here on are windows of 4 GiB onto the spaces other than global memory.
 const WINDOWS: u64 = 0x7f00 << 32;
@@ -29,14 +15,6 @@ const WINDOWS: u64 = 0x7f00 << 32;
 pub const DYNAMIC_SHARED: u64 = (1 << 26) - (1 << 20);
 
 impl Space {
-    pub(super) const NAMES: [(&str, Space); 5] = [
-        ("global", Space::Global),
-        ("shared", Space::Shared),
-        ("const", Space::Const),
-        ("local", Space::Local),
-        ("param", Space::Param),
-    ];
-
     /// The addresses within the space that variables may take.
     pub(super) fn addresses(self) -> Range<u64> {
         match self {
@@ -58,12 +36,6 @@ impl Space {
     pub(super) fn of_generic(address: u64) -> Space {
         let index = address.wrapping_sub(WINDOWS) >> 32;
         Space::NAMES.get(index as usize).map_or(Space::Global, |&(_, space)| space)
-    }
-}
-
-impl fmt::Display for Space {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(Space::NAMES[*self as usize].0)
     }
 }
 
@@ -117,10 +89,16 @@ impl Layout {
         self.regions.last()
     }
 
+    /// The last variable that starts at or before `offset`.
+    #[inline]
+    pub fn region_before(&self, offset: u64) -> Option<&Region> {
+        self.regions[..self.regions.partition_point(|region| region.offset <= offset)].last()
+    }
+
     /// Where in the storage the `size` bytes at `offset` are, if one variable holds them all.
     #[inline]
     pub fn find(&self, offset: u64, size: usize) -> Option<Range<usize>> {
-        let region = self.regions[..self.regions.partition_point(|region| region.offset <= offset)].last()?;
+        let region = self.region_before(offset)?;
         let start = region.storage.start.checked_add(usize::try_from(offset - region.offset).ok()?)?;
         let end = start.checked_add(size)?;
         (end <= region.storage.end).then_some(start..end)

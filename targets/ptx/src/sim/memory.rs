@@ -42,6 +42,10 @@ impl Budget {
         Ok(())
     }
 
+    pub fn has_room_for(&self, bytes: usize) -> bool {
+        bytes <= self.limit - self.used
+    }
+
     pub fn release(&mut self, bytes: usize) {
         self.used -= bytes;
     }
@@ -66,8 +70,18 @@ impl Segment<'_> {
 
 /// What outlasts a launch: the `.global` variables and the heap.
 pub struct Globals {
-    variables: Vec<u8>,
+    pub variables: Vec<u8>,
     pub heap: Heap,
+}
+
+/// A run of bytes that holds one buffer, or all variables of a kind.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Store {
+    Buffer(usize),
+    Variables,
+    Shared,
+    Constants,
+    Params,
 }
 
 /// All memory that threads share.
@@ -79,7 +93,7 @@ pub struct Memory<'a> {
     race_watch: Option<RaceWatch<'a>>,
     non_coherent_watch: Option<NonCoherentWatch>,
     checks_hazards: bool,
-    checks_locals: bool,
+    pub checks_locals: bool,
     arguments: &'a mut [Argument],
     /// For each argument, the address that it has if it is a buffer.
     buffer_addresses: Vec<u64>,
@@ -163,6 +177,49 @@ impl<'a> Memory<'a> {
 
     pub fn trap_status(&self) -> u64 {
         read(&self.globals.variables[self.status_word.clone()])
+    }
+
+    pub fn argument_count(&self) -> usize {
+        self.arguments.len()
+    }
+
+    #[inline]
+    pub fn bytes(&self, store: Store) -> &[u8] {
+        match store {
+            Store::Buffer(index) => self.arguments[index].bytes(),
+            Store::Variables => &self.globals.variables,
+            Store::Shared => &self.shared,
+            Store::Constants => &self.constant.bytes,
+            Store::Params => &self.params.bytes,
+        }
+    }
+
+    pub fn buffer_mut(&mut self, index: usize) -> &mut [u8] {
+        if let Argument::Buffer(bytes) = &mut self.arguments[index] { bytes } else { &mut [] }
+    }
+
+    /// The only buffer or variable that may hold an address: its store, its addresses, and where in the store it starts.
+    #[inline]
+    pub fn extent(&self, space: Space, address: u64) -> Option<(Store, Range<u64>, usize)> {
+        let start = space.addresses().start;
+        let (store, layout) = match space {
+            Space::Global if let Some(index) = buffer_index(address) => {
+                let Argument::Buffer(bytes) = self.arguments.get(index)? else { return None };
+                let start = self.buffer_addresses[index];
+                return Some((Store::Buffer(index), start..start + bytes.len() as u64, 0));
+            }
+            Space::Shared if address < start => {
+                let (start, storage) = (self.dynamic_shared_start, self.shared_layout.bytes);
+                return Some((Store::Shared, start..start + (self.shared.len() - storage) as u64, storage));
+            }
+            Space::Global => (Store::Variables, self.global_layout),
+            Space::Shared => (Store::Shared, self.shared_layout),
+            Space::Const => (Store::Constants, self.constant.layout),
+            Space::Param => (Store::Params, self.params.layout),
+            Space::Local => return None,
+        };
+        let Region { offset, storage, .. } = layout.region_before(address.wrapping_sub(start))?;
+        Some((store, start + offset..start + offset + storage.len() as u64, storage.start))
     }
 
     /// The order of the accesses so far, if races are watched for.

@@ -69,7 +69,7 @@ impl Parser<'_> {
             Token::Symbol('!') if ty == PRED => {
                 self.tokens.take();
                 let (predicate, negated) = (self.register(PRED)?, self.body.register(PRED));
-                let negate = Op::compute(move |registers| registers[negated] = registers[predicate] ^ 1);
+                let negate = Op::compute(Target { slot: negated, mask: 1 }, [predicate], |[value]| !value);
                 self.body.emit(negate, self.tokens.line());
                 Ok(negated)
             }

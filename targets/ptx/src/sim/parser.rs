@@ -3,7 +3,7 @@
 //! There is one pass and no syntax tree, since PTX declares everything but labels before its use. Nothing here
 //! recurses, so no text can overflow the stack. `variables`, `operands` and `isa` add to the same `Parser`.
 
-use std::{iter, mem};
+use std::mem;
 
 use super::code::{Function, Instruction, Module, Op, Signature, Slot};
 use super::convergence;
@@ -12,7 +12,7 @@ use super::layout::Space;
 use super::scope::{Body, Scopes, Symbol};
 use super::types::PRED;
 use super::variables::Role;
-use super::{Kernel, Parameter};
+use crate::kernel::Kernel;
 use crate::launch::BlockBounds;
 use crate::text::{Outline, ParseError, Result, Token, Tokens};
 
@@ -49,24 +49,6 @@ pub fn parse_module(text: &str, fallback: Option<&Fallback<'_>>) -> Result<Modul
         }
     }
     Ok(parser.module)
-}
-
-/// The name of each kernel that the text defines, and its parameters and bounds. Nothing else is read.
-pub fn signatures(text: &str) -> impl Iterator<Item = (&str, Result<Kernel>)> {
-    let mut tokens = Tokens::new(text);
-    iter::from_fn(move || {
-        loop {
-            match tokens.take() {
-                Token::Dotted("entry") if let Ok(name) = tokens.name() => {
-                    if let Some(kernel) = Parser::new(tokens.clone()).signature(name).transpose() {
-                        return Some((name, kernel));
-                    }
-                }
-                Token::End => return None,
-                _ => {}
-            }
-        }
-    })
 }
 
 impl<'a> Parser<'a> {
@@ -188,43 +170,13 @@ impl<'a> Parser<'a> {
         }
         self.scopes.open();
         self.body.is_kernel = true;
-        let (params, mut bounds) = (self.kernel_params()?, BlockBounds::default());
-        while self.block_bound(&mut bounds)? || self.tuning_hint()? {}
+        let (mut start, mut bounds) = (self.tokens.clone(), BlockBounds::default());
+        self.optional_list(|parser| parser.param(Role::KernelParam))?;
+        let params = start.kernel_params()?;
+        while self.tokens.block_bound(&mut bounds)? || self.tuning_hint()? {}
         let function = self.add_function(name, |_| Symbol::Kernel);
         self.module.kernels.push(Kernel { name: name.to_owned(), params, bounds, function });
         self.definition(function)
-    }
-
-    /// What follows a kernel's name up to its body, unless it is only declared. Unknown directives are skipped.
-    fn signature(&mut self, name: &str) -> Result<Option<Kernel>> {
-        let (params, mut bounds) = (self.kernel_params()?, BlockBounds::default());
-        if self.tokens.eat(';') {
-            return Ok(None);
-        }
-        while !matches!(self.tokens.peek(), Token::Symbol('{') | Token::Dotted("entry") | Token::End) {
-            if !self.block_bound(&mut bounds)? {
-                self.tokens.take();
-            }
-        }
-        Ok(Some(Kernel { name: name.to_owned(), params, bounds, function: 0 }))
-    }
-
-    /// Reads a `.maxntid` or a `.reqntid`, and tells whether there was one.
-    fn block_bound(&mut self, bounds: &mut BlockBounds) -> Result<bool> {
-        let bound = match self.tokens.peek() {
-            Token::Dotted("maxntid") => &mut bounds.largest,
-            Token::Dotted("reqntid") => &mut bounds.required,
-            _ => return Ok(false),
-        };
-        self.tokens.take();
-        for (axis, extent) in bound.insert([1; 3]).iter_mut().enumerate() {
-            if axis > 0 && !self.tokens.eat(',') {
-                break;
-            }
-            let given = u32::try_from(self.tokens.unsigned()?).ok().filter(|&extent| extent > 0);
-            *extent = given.ok_or_else(|| self.tokens.error("an extent must be positive, and fit 32 bits"))?;
-        }
-        Ok(true)
     }
 
     /// Skips a directive that only guides ptxas, and tells whether there was one.
@@ -237,18 +189,6 @@ impl<'a> Parser<'a> {
             self.tokens.unsigned()?;
         }
         Ok(is_hint)
-    }
-
-    fn kernel_params(&mut self) -> Result<Vec<Parameter>> {
-        let params = self.optional_list(|parser| parser.param(Role::KernelParam))?;
-        let mut end = 0usize;
-        let describe = params.into_iter().map(|(variable, ty, pointee_align)| {
-            let (size, align) = (variable.place.storage.len(), variable.place.align as usize);
-            let (offset, is_array) = (end.next_multiple_of(align), variable.is_array);
-            end = offset + size;
-            Parameter { size, offset, align, is_array, is_float: ty.is_float() && size == ty.bytes(), pointee_align }
-        });
-        Ok(describe.collect())
     }
 
     fn device_function(&mut self, is_extern: bool) -> Result<()> {

@@ -137,6 +137,6 @@ fn race(access: Access, thread: u32, earlier: &Touch, launch: &Launch) -> FaultK
     if earlier.thread / per_block == thread / per_block {
         return FaultKind::Race { access, other_kind, other, other_line };
     }
-    let other_block = launch.block_index(earlier.thread / per_block);
+    let other_block = launch.block_index((earlier.thread / per_block).into());
     FaultKind::RaceOfBlocks { access, other_kind, other_block, other, other_line }
 }

@@ -49,7 +49,6 @@ pub struct Variable {
     pub address: u64,
     pub base: Option<Special>,
     pub place: Place,
-    pub is_array: bool,
     /// Whether it is a parameter of the enclosing function, which may not be written.
     pub is_input: bool,
 }

@@ -5,7 +5,9 @@
 use super::code::{Op, Slot, Special};
 use super::operands::Fit;
 use super::parser::Parser;
+use super::thread::Context;
 use super::types::{Type, U16, U32, U64};
+use super::warp::WARP_SIZE;
 use crate::text::{Result, Token};
 
 /// Where the value of one comes from.
@@ -14,6 +16,33 @@ enum Source {
     Constant(u64),
     /// The clock, shifted right by this.
     Clock(u32),
+}
+
+impl Special {
+    /// Its value for the thread at this position in a block.
+    pub fn value(self, thread: u32, block: [u32; 3], frame_start: u64, context: &Context<'_>) -> u64 {
+        let lane = thread % WARP_SIZE as u32;
+        u64::from(match self {
+            Special::FrameStart => return frame_start,
+            Special::DynamicSharedStart => return context.module.dynamic_shared_start(),
+            Special::ThreadIndex(axis) => context.launch.thread_index(thread)[axis],
+            Special::BlockSize(axis) => context.launch.block[axis],
+            Special::BlockIndex(axis) => block[axis],
+            Special::GridSize(axis) => context.launch.grid[axis],
+            Special::DynamicSharedSize => context.launch.shared_bytes,
+            Special::Lane => lane,
+            Special::Warp => thread / WARP_SIZE as u32,
+            Special::LaneMask { below, own, above } => {
+                let bit = 1u32 << lane;
+                (u32::from(below) * (bit - 1)) | (u32::from(own) * bit) | (u32::from(above) * !(bit | (bit - 1)))
+            }
+        })
+    }
+
+    /// Whether all lanes of a warp have the same value.
+    pub fn is_uniform(self) -> bool {
+        !matches!(self, Special::ThreadIndex(_) | Special::Lane | Special::LaneMask { .. })
+    }
 }
 
 impl Parser<'_> {

@@ -4,9 +4,11 @@ mod calls;
 
 use std::ptr;
 
+pub use calls::footprint;
+
 use super::Limits;
 use super::barriers::BARRIERS;
-use super::code::{Barrier, Call, Function, Instruction, Module, Op, Special, WarpOp};
+use super::code::{Barrier, Call, Function, Instruction, Module, Op, WarpOp};
 use super::error::{AccessKind, Fault, FaultKind};
 use super::hazards::Origin;
 use super::isa::AtomicOp;
@@ -34,6 +36,8 @@ pub struct Context<'a> {
     /// The trap that has been recorded, and the status word that says so.
     pub trap: Option<Trap>,
     pub trap_status: u64,
+    /// Is told how many blocks have ended.
+    pub progress: &'a (dyn Fn(u64) + Sync),
 }
 
 #[derive(Clone, Copy)]
@@ -180,24 +184,6 @@ impl<'a> Thread<'a> {
         self.number % WARP_SIZE as u32
     }
 
-    fn special(&self, special: Special, frame_start: u64, context: &Context<'_>) -> u64 {
-        u64::from(match special {
-            Special::FrameStart => return frame_start,
-            Special::DynamicSharedStart => return context.module.dynamic_shared_start(),
-            Special::ThreadIndex(axis) => self.index(context.launch)[axis],
-            Special::BlockSize(axis) => context.launch.block[axis],
-            Special::BlockIndex(axis) => context.block[axis],
-            Special::GridSize(axis) => context.launch.grid[axis],
-            Special::DynamicSharedSize => context.launch.shared_bytes,
-            Special::Lane => self.lane(),
-            Special::Warp => self.number / WARP_SIZE as u32,
-            Special::LaneMask { below, own, above } => {
-                let bit = 1u32 << self.lane();
-                (u32::from(below) * (bit - 1)) | (u32::from(own) * bit) | (u32::from(above) * !(bit | (bit - 1)))
-            }
-        })
-    }
-
     /// Executes instructions of the current frame.
     fn execute(&mut self, context: &mut Context<'a>) -> Result<Event<'a>, FaultKind> {
         let (thread, lane) = (self.number, self.lane());
@@ -218,7 +204,7 @@ impl<'a> Thread<'a> {
             }
             let origin = |manner| Origin { thread, line: instruction.line, manner, stored: 0 };
             match &instruction.op {
-                Op::Compute(computation) => computation(registers),
+                Op::Compute(computation) => computation.run(registers, context.limits.approximations),
                 Op::Act(action) => action(&mut Lane { registers, local, context, thread, line: instruction.line })?,
                 Op::Load(load) => {
                     let size = load.ty.bytes();

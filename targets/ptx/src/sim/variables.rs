@@ -35,22 +35,21 @@ impl Parser<'_> {
         self.tokens.expect(';')
     }
 
-    /// An entry of a parameter list, its type, and the alignment that it promises of what it points to.
-    pub fn param(&mut self, role: Role) -> Result<(Variable, Type, usize)> {
+    /// An entry of a parameter list.
+    pub fn param(&mut self, role: Role) -> Result<Variable> {
         self.tokens.expect_token(Token::Dotted("param"))?;
         let element = self.element()?;
-        let mut pointee_align = None;
         if role == Role::KernelParam && self.tokens.eat_directive("ptr") {
             self.tokens.eat_directive("global");
-            pointee_align = self.alignment()?;
+            self.alignment()?;
         }
-        Ok((self.variable(Space::Param, element, role)?, element.ty, pointee_align.unwrap_or(1) as usize))
+        self.variable(Space::Param, element, role)
     }
 
     /// A parameter or a result of a device function, which may be a register.
     pub fn function_param(&mut self, role: Role) -> Result<Place> {
         if !self.tokens.eat_directive("reg") {
-            return Ok(self.param(role)?.0.place);
+            return Ok(self.param(role)?.place);
         }
         let (kind, name) = (self.register_kind()?, self.tokens.name()?);
         let register = self.body.named_register(kind);
@@ -84,7 +83,7 @@ impl Parser<'_> {
         let (name, space) = (self.tokens.name()?, Space::Shared);
         ['[', ']', ';'].into_iter().try_for_each(|symbol| self.tokens.expect(symbol))?;
         let (place, base) = (Place { storage: 0..0, align, registers: Vec::new() }, Some(Special::DynamicSharedStart));
-        let variable = Variable { declared: space, space, address: 0, base, place, is_array: true, is_input: false };
+        let variable = Variable { declared: space, space, address: 0, base, place, is_input: false };
         self.declare(name, Symbol::Variable(variable))
     }
 
@@ -133,7 +132,6 @@ impl Parser<'_> {
         }
         let is_vector = bytes > ty.bytes() as u64;
         lengths.extend(is_vector.then_some(Some(bytes / ty.bytes() as u64)));
-        let is_array = !lengths.is_empty();
         // The size of a number, of the innermost array, and so on outward.
         let mut sizes = vec![ty.bytes() as u64];
         for length in lengths.iter().rev().flatten() {
@@ -176,7 +174,7 @@ impl Parser<'_> {
             self.body.frame_estimate.add_variable(place.storage.len(), align as usize);
         }
         let base = (space == Space::Local).then_some(Special::FrameStart);
-        let variable = Variable { declared, space, address, base, place, is_array, is_input: role != Role::Plain };
+        let variable = Variable { declared, space, address, base, place, is_input: role != Role::Plain };
         self.declare(name, Symbol::Variable(variable.clone()))?;
         Ok(variable)
     }

@@ -4,7 +4,8 @@
 //! A mask may name lanes that have exited, or that lie beyond the end of the block. They are not waited for. The value
 //! of a lane beyond the block is undefined, and a shuffle must not read one that has exited.
 
-use super::code::{Shuffle, Vote, WarpKind};
+use super::code::{Shuffle, Target, Vote, WarpKind, WarpOp};
+use super::computation::Lanes;
 use super::error::{Fault, FaultKind};
 use super::lane::Warp;
 use super::layout::Space;
@@ -50,52 +51,79 @@ fn members(lanes: usize, mask: u32) -> impl DoubleEndedIterator<Item = usize> + 
     span.filter(move |lane| mask >> lane & 1 == 1)
 }
 
+/// The lanes of a mask, lowest first.
+#[inline]
+pub fn lanes_of(mut mask: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize % WARP_SIZE);
+        mask &= mask.wrapping_sub(1);
+        lane
+    })
+}
+
 /// Gives each waiting lane its result, and tells which lanes those are.
 fn complete(warp: &mut [Thread<'_>], mask: u32, context: &Context<'_>) -> Result<u32, Fault> {
-    let lanes = warp.len();
-    let mut values = [UNDEFINED; WARP_SIZE];
-    let (mut present, mut ballot) = (0u64, 0u64);
+    let (mut values, mut present) = ([UNDEFINED; WARP_SIZE], 0);
     for lane in members(warp.len(), mask) {
         let State::AtWarpOp(op, _) = warp[lane].state else { continue };
         values[lane] = warp[lane].registers()[op.value];
         present |= 1 << lane;
-        ballot |= (values[lane] & 1) << lane;
     }
     // After a trap, lanes exit at any time, and a poll keeps the others from using what they read.
-    let exited = if context.trap.is_some() { 0 } else { u64::from(mask) & !present & ((1 << lanes) - 1) };
-    let misses = |lane| FaultKind::DivergentWarp { mask, lane, other_line: None };
-    for lane in members(lanes, present as u32) {
+    let exited = if context.trap.is_some() { 0 } else { mask & !present & u32::MAX >> (WARP_SIZE - warp.len()) };
+    let meeting = Meeting::new(values, present, exited);
+    for lane in lanes_of(present) {
         let State::AtWarpOp(op, _) = std::mem::replace(&mut warp[lane].state, State::Ready) else { continue };
-        let registers = warp[lane].registers();
-        op.present.write(registers, present);
-        let result = match op.kind {
-            WarpKind::Sync | WarpKind::Act(_) => continue,
+        let selectors = op.selectors.map(|slot| warp[lane].registers()[slot]);
+        let misses =
+            |source| warp[lane].fault(FaultKind::DivergentWarp { mask, lane: source, other_line: None }, context);
+        for (target, value) in meeting.outcome(op, lane, selectors).map_err(misses)? {
+            target.write(warp[lane].registers(), value);
+        }
+    }
+    Ok(present)
+}
+
+/// What the lanes have brought to a warp instruction.
+pub struct Meeting {
+    values: Lanes,
+    present: u32,
+    exited: u32,
+    ballot: u32,
+}
+
+impl Meeting {
+    pub fn new(values: Lanes, present: u32, exited: u32) -> Self {
+        let ballot = lanes_of(present).fold(0, |ballot, lane| ballot | (values[lane] as u32 & 1) << lane);
+        Self { values, present, exited, ballot }
+    }
+
+    /// What a lane writes to which registers, or else the lane that it would read but has exited.
+    #[inline]
+    pub fn outcome(&self, op: &WarpOp, lane: usize, selectors: [u64; 2]) -> Result<[(Target, u64); 3], u32> {
+        let &Self { ref values, present, exited, ballot } = self;
+        let (result, predicate) = match op.kind {
+            WarpKind::Sync | WarpKind::Act(_) => (0, false),
             WarpKind::Match { needs_all, .. } => {
-                let peers = members(lanes, present as u32).filter(|&other| values[other] == values[lane]);
+                let peers = lanes_of(present).filter(|&other| values[other] == values[lane]);
                 let peers = peers.fold(0, |peers, other| peers | 1 << other);
-                op.predicate.write(registers, (peers == present).into());
-                if needs_all && peers != present { 0 } else { peers }
+                (if needs_all && peers != present { 0 } else { peers.into() }, peers == present)
             }
-            WarpKind::Vote(Vote::All) => (ballot == present).into(),
-            WarpKind::Vote(Vote::Any) => (ballot != 0).into(),
-            WarpKind::Vote(Vote::Uniform) => (ballot == present || ballot == 0).into(),
-            WarpKind::Vote(Vote::Ballot) => ballot,
+            WarpKind::Vote(Vote::All) => ((ballot == present).into(), false),
+            WarpKind::Vote(Vote::Any) => ((ballot != 0).into(), false),
+            WarpKind::Vote(Vote::Uniform) => ((ballot == present || ballot == 0).into(), false),
+            WarpKind::Vote(Vote::Ballot) => (ballot.into(), false),
             WarpKind::Reduce(op, ty) => {
                 let combine = |total, value| op.apply(ty, Space::Shared, total, [value; 2]);
-                members(lanes, present as u32).map(|lane| values[lane]).reduce(combine).unwrap_or(UNDEFINED)
+                (lanes_of(present).map(|lane| values[lane]).reduce(combine).unwrap_or(UNDEFINED), false)
             }
-            WarpKind::Shuffle(shuffle) => {
-                let source = source_lane(shuffle, lane, op.selectors.map(|slot| registers[slot] as usize));
-                if let Some(source) = source.filter(|source| exited >> source & 1 == 1) {
-                    return Err(warp[lane].fault(misses(source as u32), context));
-                }
-                op.predicate.write(registers, source.is_some().into());
-                values[source.unwrap_or(lane)]
-            }
+            WarpKind::Shuffle(shuffle) => match source_lane(shuffle, lane, selectors.map(|it| it as usize)) {
+                Some(source) if exited >> source & 1 == 1 => return Err(source as u32),
+                source => (values[source.unwrap_or(lane)], source.is_some()),
+            },
         };
-        op.result.write(registers, result);
+        Ok([(op.present, present.into()), (op.predicate, predicate.into()), (op.result, result)])
     }
-    Ok(present as u32)
 }
 
 /// The lane that `lane` reads, unless that lies outside its segment of the warp.

@@ -124,7 +124,7 @@ fn a_gpu_launch_gives_the_same_bytes_or_says_what_is_missing() {
     // SAFETY: the kernel stays within its buffer.
     #[allow(unsafe_code)]
     let module = cuda::first_gpu().and_then(|stream| cuda::Module::load(unsafe { cuda::Gpu::new(stream) }, &portable));
-    match module.and_then(|mut module| module.launch(&kernel, &Launch::SINGLE_THREAD, &mut arguments)) {
+    match module.and_then(|module| cuda::Function::new(module, kernel)?.run(&Launch::SINGLE_THREAD, &mut arguments)) {
         Ok(()) => assert_eq!(arguments[0].bytes(), GATHERED),
         Err(GpuError::Driver { action, reason }) => assert_eq!(action, "open the first GPU", "{reason}"),
         Err(error) => assert_eq!((error, cuda::is_driver_present()), (GpuError::NoDriver, false)),

@@ -8,6 +8,7 @@ mod hazards;
 mod heap;
 mod instructions;
 mod launches;
+mod lockstep;
 mod matrices;
 mod memory;
 mod parsing;
@@ -38,14 +39,28 @@ fn block_of(threads: u32) -> Launch {
 /// Runs the kernel `test` on a buffer of `words` zeros, and gives the buffer and the fault, if any.
 #[track_caller]
 fn launch(text: &str, launch: Launch, words: usize, limits: Limits) -> (Vec<u32>, Option<Fault>) {
+    both_ways(text, launch, words, limits).0
+}
+
+/// The same, and whether it gets through in lockstep. If so, it must end alike thread by thread.
+#[track_caller]
+fn both_ways(text: &str, launch: Launch, words: usize, limits: Limits) -> ((Vec<u32>, Option<Fault>), bool) {
     let mut program = Program::parse(text).unwrap_or_else(|error| panic!("{error}\n{text}"));
-    let mut arguments = [Argument::Buffer(vec![0; 4 * words])];
-    let fault = match program.launch("test", &launch, &mut arguments, &limits) {
-        Ok(()) => None,
-        Err(LaunchError::Fault(fault)) => Some(fault),
-        Err(other) => panic!("{other}"),
+    let run = |program: &mut Program| {
+        let mut arguments = [Argument::Buffer(vec![0; 4 * words])];
+        let fault = match program.launch("test", &launch, &mut arguments, &limits) {
+            Ok(()) => None,
+            Err(LaunchError::Fault(fault)) => Some(fault),
+            Err(other) => panic!("{other}"),
+        };
+        (arguments[0].bytes().as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect(), fault)
     };
-    (arguments[0].bytes().as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect(), fault)
+    let (ended, is_through) = (run(&mut program), program.lockstep_launches > 0);
+    if is_through {
+        program.tries_lockstep = false;
+        assert_eq!(ended, run(&mut program), "{text}");
+    }
+    (ended, is_through)
 }
 
 /// The buffer after one block has run without a fault.

@@ -135,7 +135,7 @@ impl Parser<'_> {
             }
             _ => self.require(kind.is_some())?,
         }
-        Ok(Op::compute(move |registers| target.write(registers, UNDEFINED)))
+        Ok(Op::compute(target, [], |[]| UNDEFINED))
     }
 
     /// A prefetch never faults, whatever its address.

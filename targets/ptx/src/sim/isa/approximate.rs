@@ -74,14 +74,11 @@ impl Parser<'_> {
     ) -> Result<Op> {
         let (target, sources) = (self.target(ty)?, self.sources([ty; N])?);
         let is_plain = style == Style::plain(Format::Single);
-        Ok(Op::act(move |lane| {
-            let approximations = lane.context.limits.approximations;
+        Ok(Op::compute_all([target], sources, move |sources, approximations| {
             if is_plain && matches!(approximations, Approximations::Rounded) {
-                let value = function(sources.map(|slot| Format::Single.value(lane.registers[slot])));
-                target.write(lane.registers, Format::Single.nearest(value));
-                return Ok(());
+                return [Format::Single.nearest(function(sources.map(|bits| Format::Single.value(bits))))];
             }
-            let result = lanewise(ty.lanes(), style.format.bits(), sources.map(|slot| lane.registers[slot]), |bits| {
+            [lanewise(ty.lanes(), style.format.bits(), sources, |bits| {
                 let operands = bits.map(|bits| style.read(bits));
                 let mut value = function(operands);
                 if let Some(is_above) = errs_above(approximations, &operands)
@@ -90,9 +87,7 @@ impl Parser<'_> {
                     value = worst(style.format, value, bound(operands[0]), is_above);
                 }
                 style.write(Real::Float(value))
-            });
-            target.write(lane.registers, result);
-            Ok(())
+            })]
         }))
     }
 }

@@ -29,9 +29,7 @@ impl Parser<'_> {
                 self.tokens.expect(',')?;
                 let table = u8::try_from(self.tokens.unsigned()?);
                 let table = table.map_err(|_| self.tokens.error("the table of `lop3` must be below 256"))?;
-                Ok(Op::compute(move |registers| {
-                    target.write(registers, look_up(table, registers[a], registers[b], registers[c]));
-                }))
+                Ok(Op::compute(target, [a, b, c], move |[a, b, c]| look_up(table, a, b, c)))
             }
             _ => Err(self.unsupported()),
         }

@@ -45,8 +45,9 @@ struct Comparison {
     ty: Type,
     flushes: bool,
     accepted: u8,
-    operands: [Slot; 2],
-    joined: Option<(Connective, Slot)>,
+    /// The third is the predicate to join the outcome with, if there is a connective.
+    operands: [Slot; 3],
+    connective: Option<Connective>,
 }
 
 impl Comparison {
@@ -65,8 +66,8 @@ impl Comparison {
     }
 
     #[inline(always)]
-    fn join(&self, value: u64, registers: &[u64]) -> u64 {
-        self.joined.map_or(value, |(connective, other)| connective(value, registers[other]))
+    fn join(&self, value: u64, other: u64) -> u64 {
+        self.connective.map_or(value, |connective| connective(value, other))
     }
 }
 
@@ -83,12 +84,9 @@ impl Parser<'_> {
         let connective = self.option(&CONNECTIVES);
         let flushes = matches!(ty, F32 | F16 | F16X2) && self.flag("ftz");
 
-        let (targets, operands) = (targets(self)?, self.sources([ty; 2])?);
-        let joined = match connective {
-            Some(connective) => Some((connective, self.sources([PRED])?[0])),
-            None => None,
-        };
-        Ok((targets, Comparison { ty, flushes, accepted, operands, joined }))
+        let (targets, [a, b]) = (targets(self)?, self.sources([ty; 2])?);
+        let [c] = if connective.is_some() { self.sources([PRED])? } else { [a] };
+        Ok((targets, Comparison { ty, flushes, accepted, operands: [a, b, c], connective }))
     }
 
     /// `setp p|q, a, b, c`, where `q` starts from the negated comparison, or for pairs from that of the upper halves.
@@ -98,19 +96,14 @@ impl Parser<'_> {
             let first = parser.target_or_sink(PRED, Type::accepts)?;
             Ok((first, if matches!(ty, F16 | BF16) { parser.body.discard() } else { parser.second_target()? }))
         })?;
-        let ([a, b], is_pair) = (comparison.operands, ty.lanes() == 2);
-        if comparison.joined.is_none() && second.mask == 0 {
-            return Ok(Op::compute(move |registers| {
-                first.write(registers, comparison.holds([registers[a], registers[b]]))
-            }));
+        let ([a, b, _], is_pair) = (comparison.operands, ty.lanes() == 2);
+        if comparison.connective.is_none() && second.mask == 0 {
+            return Ok(Op::compute(first, [a, b], move |operands| comparison.holds(operands)));
         }
-        Ok(Op::compute(move |registers| {
-            let (a, b) = (registers[a], registers[b]);
+        Ok(Op::compute_all([first, second], comparison.operands, move |[a, b, c], _| {
             let holds = comparison.holds([a, b]);
             let other = if is_pair { comparison.holds([a >> 16, b >> 16]) } else { holds ^ 1 };
-            let (p, q) = (comparison.join(holds, registers), comparison.join(other, registers));
-            first.write(registers, p);
-            second.write(registers, q);
+            [comparison.join(holds, c), comparison.join(other, c)]
         }))
     }
 
@@ -127,11 +120,8 @@ impl Parser<'_> {
         })?;
         let (target, comparison) = self.comparison(ty, |parser| parser.target(result))?;
         let (lanes, truth) = (ty.lanes(), if result.is_float() { result.format().nearest(1.0) } else { u64::MAX });
-        Ok(Op::compute(move |registers| {
-            let operands = comparison.operands.map(|slot| registers[slot]);
-            let value =
-                lanewise(lanes, 16, operands, |lane| truth * comparison.join(comparison.holds(lane), registers));
-            target.write(registers, value);
+        Ok(Op::compute(target, comparison.operands, move |[a, b, c]| {
+            lanewise(lanes, 16, [a, b], |lane| truth * comparison.join(comparison.holds(lane), c))
         }))
     }
 

@@ -128,6 +128,6 @@ impl Parser<'_> {
         let target = self.fitting_register(to, Type::fits_in)?;
         self.tokens.expect(',')?;
         let source = self.source_or_special(from, Type::fits_in)?;
-        Ok(Op::compute(move |registers| target.write(registers, to.extend(meaning(registers[source])))))
+        Ok(Op::compute(target, [source], move |[value]| to.extend(meaning(value))))
     }
 }

@@ -1,7 +1,7 @@
 //! Integer arithmetic.
 
 use super::float::lanewise;
-use crate::sim::code::Op;
+use crate::sim::code::{Op, Target};
 use crate::sim::parser::Parser;
 use crate::sim::types::{B32, S16, S32, S64, Type, U16, U32, U64, UNDEFINED};
 use crate::text::Result;
@@ -95,24 +95,17 @@ impl Parser<'_> {
         let part = if opcode == "mad" { Some(self.choice(&HALVES)?) } else { None };
         let subtracts = opcode == "sub";
         let carry_in = if reads_carry { self.body.carry() } else { self.body.constant(subtracts.into()) };
-        let carry_out = self.flag("cc").then(|| self.body.carry());
+        let carry_out = if self.flag("cc") { Target { slot: self.body.carry(), mask: 1 } } else { self.body.discard() };
         let complement = if subtracts { ty.mask() } else { 0 };
 
         let target = self.target(ty)?;
         let [a] = self.sources([ty])?;
-        let factor = match part {
-            Some(part) => Some((part, self.sources([ty])?[0])),
-            None => None,
-        };
+        let [factor] = if part.is_some() { self.sources([ty])? } else { [a] };
         let [addend] = self.sources([ty])?;
-        Ok(Op::compute(move |registers| {
-            let first = factor.map_or(registers[a], |(part, b)| multiply(ty, part, registers[a], registers[b]));
-            let terms = [first & ty.mask(), registers[addend] ^ complement, registers[carry_in]];
-            let sum: u128 = terms.into_iter().map(u128::from).sum();
-            target.write(registers, sum as u64);
-            if let Some(carry) = carry_out {
-                registers[carry] = u64::from(sum >> ty.bits != 0);
-            }
+        Ok(Op::compute_all([target, carry_out], [a, factor, addend, carry_in], move |[a, b, addend, carry], _| {
+            let first = part.map_or(a, |part| multiply(ty, part, a, b));
+            let sum: u128 = [first & ty.mask(), addend ^ complement, carry].into_iter().map(u128::from).sum();
+            [sum as u64, u64::from(sum >> ty.bits != 0)]
         }))
     }
 

@@ -1,8 +1,6 @@
 //! Moves between registers, and instructions that make or convert addresses.
 
-use smallvec::SmallVec;
-
-use crate::sim::code::{Address, BYTES_PER_STEP, Op, Target, function_address};
+use crate::sim::code::{Address, BYTES_PER_STEP, Op, Slot, Target, function_address};
 use crate::sim::layout::{Layout, Space};
 use crate::sim::parser::Parser;
 use crate::sim::scope::Symbol;
@@ -32,32 +30,25 @@ impl Parser<'_> {
         if let Some(Symbol::Function(index)) = self.symbol_ahead() {
             self.tokens.take();
             self.require(ty.bits == 64 && !ty.is_float())?;
-            return Ok(Op::compute(move |registers| target.write(registers, function_address(index))));
+            return Ok(Op::compute(target, [], move |[]| function_address(index)));
         }
         let source = self.source_or_special(ty, Type::accepts)?;
-        Ok(Op::compute(move |registers| target.write(registers, registers[source])))
+        Ok(Op::compute(target, [source], |[value]| value))
     }
 
     fn move_vector(&mut self, count: usize, ty: Type) -> Result<Op> {
         let targets = self.vector(count, |parser| parser.target_or_sink(ty, Type::accepts))?;
         self.tokens.expect(',')?;
         let sources = self.vector(count, |parser| parser.source_or_special(ty, Type::accepts))?;
-        Ok(Op::compute(move |registers| {
-            let values: SmallVec<[u64; 4]> = sources.iter().map(|&source| registers[source]).collect();
-            for (target, value) in targets.iter().zip(values) {
-                target.write(registers, value);
-            }
-        }))
+        Ok(Op::compute_all(self.four_targets(&targets), self.four_sources(&sources), |values, _| values))
     }
 
     /// `mov d, {a, b}`, with the low piece first.
     fn pack(&mut self, ty: Type, target: Target) -> Result<Op> {
         let (count, piece) = self.pieces(ty)?;
         let sources = self.vector(count, |parser| parser.source(piece, Type::accepts))?;
-        Ok(Op::compute(move |registers| {
-            let whole = sources.iter().rev().fold(0, |high, &source| high << piece.bits | registers[source]);
-            target.write(registers, whole);
-        }))
+        let join = move |pieces: [u64; 4]| pieces.into_iter().rfold(0, |high, low| high << piece.bits | low);
+        Ok(Op::compute(target, self.four_sources(&sources), join))
     }
 
     /// `mov {a, b}, d`, with the low piece first.
@@ -65,13 +56,17 @@ impl Parser<'_> {
         let (count, piece) = self.pieces(ty)?;
         let targets = self.vector(count, |parser| parser.target_or_sink(piece, Type::accepts))?;
         let [source] = self.sources([ty])?;
-        Ok(Op::compute(move |registers| {
-            let mut rest = registers[source];
-            for target in &targets {
-                target.write(registers, rest);
-                rest >>= piece.bits;
-            }
-        }))
+        let split = move |[whole]: [u64; 1], _| [0, 1, 2, 3].map(|index| whole.unbounded_shr(index * piece.bits));
+        Ok(Op::compute_all(self.four_targets(&targets), [source], split))
+    }
+
+    /// The registers of a vector, and then zeros.
+    pub(super) fn four_sources(&mut self, sources: &[Slot]) -> [Slot; 4] {
+        std::array::from_fn(|index| sources.get(index).copied().unwrap_or_else(|| self.body.constant(0)))
+    }
+
+    pub(super) fn four_targets(&mut self, targets: &[Target]) -> [Target; 4] {
+        std::array::from_fn(|index| targets.get(index).copied().unwrap_or_else(|| self.body.discard()))
     }
 
     /// Looks ahead at a vector that makes up a `whole`, for the number and the type of its pieces.
@@ -139,5 +134,5 @@ impl Parser<'_> {
 }
 
 fn take_address(target: Target, address: Address) -> Op {
-    Op::compute(move |registers| target.write(registers, address.value(registers)))
+    Op::compute(target, [address.base], move |[base]| base.wrapping_add(address.offset) & address.mask)
 }

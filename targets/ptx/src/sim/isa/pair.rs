@@ -1,6 +1,6 @@
 //! Instructions on `.b128` registers, each of which is a pair of slots with the low half first.
 
-use crate::sim::code::{Manner, Op, Slot};
+use crate::sim::code::{Manner, Op, Slot, Target};
 use crate::sim::error::AccessKind;
 use crate::sim::layout::Space;
 use crate::sim::parser::Parser;
@@ -35,13 +35,11 @@ impl Parser<'_> {
         let (targets, to) = self.pair_or_pieces()?;
         self.tokens.expect(',')?;
         let (sources, from) = self.pair_or_pieces()?;
-        Ok(Op::compute(move |registers| {
-            let mut rest =
-                sources.iter().rev().fold(0, |high, &source| high << from.bits | u128::from(registers[source]));
-            for &target in &targets {
-                registers[target] = rest as u64 & to.mask();
-                rest >>= to.bits;
-            }
+        let targets: Vec<_> = targets.into_iter().map(|slot| Target { slot, mask: to.mask() }).collect();
+        let (targets, sources) = (self.four_targets(&targets), self.four_sources(&sources));
+        Ok(Op::compute_all(targets, sources, move |pieces, _| {
+            let whole = pieces.into_iter().rfold(0, |high, low| high << from.bits | u128::from(low));
+            [0, 1, 2, 3].map(|index| whole.unbounded_shr(index * to.bits) as u64)
         }))
     }
 

@@ -41,8 +41,8 @@ struct Part {
 }
 
 impl Part {
-    fn read(self, registers: &[u64]) -> i128 {
-        self.ty.integer(registers[self.slot] >> self.position)
+    fn read(self, register: u64) -> i128 {
+        self.ty.integer(register >> self.position)
     }
 }
 
@@ -115,10 +115,9 @@ impl Parser<'_> {
         let [c] =
             if secondary.is_some() || field.is_some() { self.sources([result])? } else { [self.body.constant(0)] };
         let (position, bits) = field.unwrap_or((0, result.bits));
-        Ok(Op::compute(move |registers| {
-            let value = primary.apply(a.read(registers), b.read(registers), bits);
-            let value = secondary.map_or(value, |secondary| secondary(value, result.integer(registers[c])));
-            target.write(registers, merge(registers[c], value, position, bits));
+        Ok(Op::compute(target, [a.slot, b.slot, c], move |[x, y, z]| {
+            let value = primary.apply(a.read(x), b.read(y), bits);
+            merge(z, secondary.map_or(value, |secondary| secondary(value, result.integer(z))), position, bits)
         }))
     }
 
@@ -136,10 +135,10 @@ impl Parser<'_> {
         self.require(!(negates_product && negates_c) && c.ty == U32)?;
         c.ty = if left.is_signed() || right.is_signed() || negates_product || negates_c { S32 } else { U32 };
         let signed = |value: i128, is_negated| if is_negated { -value } else { value };
-        Ok(Op::compute(move |registers| {
-            let product = signed(a.read(registers) * b.read(registers), negates_product);
-            let value = (product + signed(c.read(registers), negates_c) + i128::from(adds_one)) >> scale;
-            target.write(registers, if saturates { c.ty.saturate(value) } else { value as u64 });
+        Ok(Op::compute(target, [a.slot, b.slot, c.slot], move |[x, y, z]| {
+            let product = signed(a.read(x) * b.read(y), negates_product);
+            let value = (product + signed(c.read(z), negates_c) + i128::from(adds_one)) >> scale;
+            if saturates { c.ty.saturate(value) } else { value as u64 }
         }))
     }
 
@@ -165,15 +164,14 @@ impl Parser<'_> {
         if !is_mask || [from_left.len(), from_right.len()] != [lanes as usize; 2] {
             return Err(self.tokens.error(format!("a selector does not fit the {lanes} lanes of `{}`", self.mnemonic)));
         }
-        Ok(Op::compute(move |registers| {
-            let both = registers[b] << 32 | registers[a];
+        Ok(Op::compute(target, [a, b, c], move |[a, b, c]| {
+            let both = b << 32 | a;
             let pick = |ty: Type, index: u32| ty.with_bits(bits).integer(both >> (index * bits));
-            let word = written.iter().fold(registers[c], |word, &lane| {
+            written.iter().fold(c, |word, &lane| {
                 let (x, y) = (pick(left, from_left[lane as usize]), pick(right, from_right[lane as usize]));
                 let value = primary.apply(x, y, bits);
                 if accumulates { word.wrapping_add(value as u64) } else { merge(word, value, lane * bits, bits) }
-            });
-            target.write(registers, word);
+            })
         }))
     }
 }

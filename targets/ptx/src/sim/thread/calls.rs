@@ -128,7 +128,7 @@ impl<'a> Thread<'a> {
         self.stack.gpu_bytes += function.stack_bytes;
         self.stack.registers.extend_from_slice(&function.registers);
         for &(slot, special) in &function.specials {
-            self.registers()[slot] = self.special(special, frame_start, context);
+            self.registers()[slot] = special.value(self.number, context.block, frame_start, context);
         }
         Ok(())
     }
@@ -157,7 +157,7 @@ impl<'a> Thread<'a> {
 }
 
 /// The host memory that one call of `function` takes.
-fn footprint(function: &Function) -> usize {
+pub fn footprint(function: &Function) -> usize {
     size_of::<Frame<'_>>() + size_of_val(function.registers.as_slice()) + function.frame.bytes
 }
 

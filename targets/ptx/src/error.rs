@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use super::layout::Space;
 use crate::launch::DimensionError;
 use crate::text::{Trap, from_origin};
 
@@ -16,7 +15,7 @@ pub enum LaunchError {
     /// CUDA would refuse the grid or the block.
     #[error(transparent)]
     Dimensions(#[from] DimensionError),
-    /// The launch exceeds [`Limits::threads`](super::Limits::threads).
+    /// The launch exceeds `Limits::threads`.
     #[error("the launch has more threads than the simulator's limit of {limit}; `--max-threads` raises the limit")]
     ThreadLimit {
         /// The limit.
@@ -72,6 +71,16 @@ pub enum LaunchError {
         /// The argument's position, counted from 0.
         index: usize,
     },
+    /// A launch that does not wait was given a slice of the host's, which it could not copy back.
+    #[error("argument {index} lies on the host, but a launch that does not wait takes only buffers on the GPU")]
+    HostBuffer {
+        /// The argument's position, counted from 0.
+        index: usize,
+    },
+    /// A stream belongs to a CUDA context other than the one that the kernel is loaded in, or a GPU's handle was asked of
+    /// the simulator.
+    #[error("the kernel is loaded on another device")]
+    ForeignDevice,
     /// An address breaks the `align=` of its parameter.
     #[error("argument {index} is not aligned to {align} bytes, as its parameter promises")]
     Misaligned {
@@ -107,7 +116,7 @@ pub struct Fault {
     pub thread: [u32; 3],
     /// The line of the instruction in the PTX text.
     pub line: u32,
-    /// Where it comes from, such as `kernel.cu:12`, if the program has debug information.
+    /// Where it comes from, such as `kernel.cu:12`: by debug information, or else the line of the program itself.
     pub origin: Option<String>,
 }
 
@@ -300,13 +309,13 @@ pub enum FaultKind {
         /// The function's name.
         name: String,
     },
-    /// The thread exceeded [`Limits::steps`](super::Limits::steps).
+    /// The thread exceeded `Limits::steps`.
     #[error("run-away loop (no end after {limit} steps); `--max-steps` raises the limit")]
     StepLimit {
         /// The limit.
         limit: u64,
     },
-    /// The thread exceeded [`Limits::call_depth`](super::Limits::call_depth).
+    /// The thread exceeded `Limits::call_depth`.
     #[error("calls nested more than {limit} deep; `--max-call-depth` raises the limit")]
     CallDepth {
         /// The limit.
@@ -318,7 +327,7 @@ pub enum FaultKind {
         /// The size of the stack.
         limit: usize,
     },
-    /// The launch exceeded [`Limits::memory`](super::Limits::memory), or a stack outgrew its 32-bit addresses.
+    /// The launch exceeded `Limits::memory`, or a stack outgrew its 32-bit addresses.
     #[error("out of simulated memory ({limit} bytes); `--max-memory` raises the limit")]
     MemoryLimit {
         /// The limit.
@@ -337,6 +346,37 @@ pub struct Access {
     pub address: u64,
     /// The size in bytes; for a vector, of all elements.
     pub size: usize,
+}
+
+/// A PTX state space that has addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    /// Buffers and `.global` variables.
+    Global,
+    /// Memory of one block.
+    Shared,
+    /// Read-only variables.
+    Const,
+    /// Memory of one thread, which includes the parameters of calls.
+    Local,
+    /// The parameters of the kernel.
+    Param,
+}
+
+impl Space {
+    pub(crate) const NAMES: [(&str, Space); 5] = [
+        ("global", Space::Global),
+        ("shared", Space::Shared),
+        ("const", Space::Const),
+        ("local", Space::Local),
+        ("param", Space::Param),
+    ];
+}
+
+impl fmt::Display for Space {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(Space::NAMES[*self as usize].0)
+    }
 }
 
 /// What an [`Access`] does.

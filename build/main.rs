@@ -1,5 +1,7 @@
 //! Checks and compiles `rules/`, so that the built-in rule set costs almost nothing to load.
 
+mod intrinsics;
+
 use std::error::Error;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::{env, fs};
@@ -12,7 +14,7 @@ const ON_REQUEST: [&str; 3] = ["rules/conform", "rules/cranelift", "rules/option
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=rules");
-    if env::var_os("CARGO_FEATURE_COMPILER").is_none() {
+    if env::var_os("CARGO_FEATURE_BACKEND").is_none() {
         return Ok(());
     }
     let is_built_in = |entry: &DirEntry| !ON_REQUEST.iter().any(|folder| entry.path() == Path::new(folder));
@@ -34,5 +36,6 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("rules.bin"), rules.to_bytes()?)?;
     fs::write(out.join("rule_files.bin"), postcard::to_allocvec(&files)?)?;
+    fs::write(out.join("intrinsics.rs"), intrinsics::source(&rules, &files))?;
     Ok(())
 }
