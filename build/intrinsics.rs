@@ -16,9 +16,10 @@ fn camel_case(word: &str) -> String {
     word.split('_').map(|part| part[..1].to_uppercase() + &part[1..]).collect()
 }
 
-/// An integer has no sign in the IR. Here a scalar is unsigned, and the lanes of a vector are signed.
-fn rust_type(term: TypeTerm) -> String {
+/// An integer has no sign in the IR. Here the lanes of a vector have one, and a scalar if it `is_signed`.
+fn rust_type(term: TypeTerm, is_signed: bool) -> String {
     let plain = |ty: Type| match ty.kind() {
+        TypeKind::Number(_, 1) if is_signed => ty.to_string(),
         TypeKind::Number(_, 1) => ty.to_string().replace('i', "u"),
         TypeKind::Number(_, lanes) => format!("[{}; {lanes}]", ty.lane()),
         _ => panic!("an intrinsic has the type {ty}, which the builder lacks"),
@@ -33,13 +34,17 @@ fn rust_type(term: TypeTerm) -> String {
 /// `name_of` gives the enum with these variants.
 fn method(op: &Op, name: &str, mut name_of: impl FnMut(&[String]) -> String) -> String {
     let (mut params, mut operands, mut terms) = (String::new(), String::new(), vec![op.result]);
+    let is_signed = name.starts_with("c_") || name.contains("reduce_s");
     for operand in &op.operands {
         let name = &operand.name;
         let (ty, given) = match &operand.kind {
             OperandKind::Token => continue,
             &OperandKind::Value(term) => {
                 terms.push(term);
-                (format!("impl IntoVal<'k, {}>", rust_type(term)), format!("{name}.into_val(self).into()"))
+                (
+                    format!("impl IntoVal<'k, {}>", rust_type(term, is_signed && name != "mask")),
+                    format!("{name}.into_val(self).into()"),
+                )
             }
             OperandKind::Immediate(ImmediateKind::Enum(variants)) => (name_of(variants), format!("{name}.into()")),
             OperandKind::Immediate(ImmediateKind::Unsigned(bits)) => {
@@ -53,7 +58,7 @@ fn method(op: &Op, name: &str, mut name_of: impl FnMut(&[String]) -> String) -> 
     let generics = (0..4).filter(|&index| terms.contains(&TypeTerm::Param(index))).map(|it| format!("T{it}: Kind, "));
     let (result, call) = match op.result {
         TypeTerm::Fixed(Type::TOKEN) => (String::new(), "effect"),
-        term => (format!("-> Val<'k, {}>", rust_type(term)), "op"),
+        term => (format!("-> Val<'k, {}>", rust_type(term, is_signed)), "op"),
     };
     format!(
         "/// The intrinsic `{0}`.\n#[track_caller]\npub fn {name}<{1}>(self{params}) {result} {{ self.{call}({0:?}, &[{operands}]) }}\n",

@@ -122,7 +122,7 @@ pub(crate) fn with_arguments(
             #[cfg(feature = "cuda")]
             Kind::Device(_) if !param.may_be_pointer() => LaunchError::NotAPointer { index },
             #[cfg(feature = "cuda")]
-            Kind::Device(buffer) if stream.is_none_or(|stream| **stream.context() != *buffer.owner()) => {
+            Kind::Device(buffer) if stream.is_none_or(|stream| stream.context() != buffer.home().context()) => {
                 LaunchError::ForeignBuffer { index }
             }
             _ => continue,

@@ -34,7 +34,7 @@ pub use isleta_dsl::Space;
 use isleta_dsl::{self as dsl, Aggregate, Source};
 use isleta_engine::ir::{self, Draft, Layout, Pointer, is_valid_name};
 
-pub use typed::{Code, Float, Index, Integer, IntoVal, Kind, Number, Ptr, Scalar, Val, Var, intrinsics};
+pub use typed::{Code, Float, Index, Integer, IntoVal, Kind, Number, Printed, Ptr, Scalar, Val, Var, intrinsics};
 
 use crate::Bounds;
 use crate::error::Error;

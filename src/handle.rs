@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaStream, sys};
 use isleta_ptx::cuda::Function;
-use isleta_ptx::{Kernel, Launch};
+use isleta_ptx::{Kernel, Launch, LaunchError};
 
 use crate::arg::{Arg, with_arguments};
 use crate::ptx::{Ptx, RunError};
@@ -29,7 +29,11 @@ impl KernelHandle {
         args: impl IntoIterator<Item = Arg<'a>>,
     ) -> Result<(), RunError> {
         self.function.check_stream(stream)?;
-        with_arguments(self.kernel(), args.into_iter().collect(), Some(stream), |arguments| {
+        let args: Vec<_> = args.into_iter().collect();
+        if let Some(index) = args.iter().position(|arg| !arg.is_tracked_on(stream)) {
+            return Err(LaunchError::ForeignBuffer { index }.into());
+        }
+        with_arguments(self.kernel(), args, Some(stream), |arguments| {
             Ok(self.function.enqueue(stream, launch, arguments)?)
         })
     }

@@ -44,7 +44,7 @@ pub struct Code<'k>(&'k dyn Lender);
 /// A value that the kernel computes.
 ///
 /// Its operators are those of `T`, except that sums and products of integers wrap, a shift takes its count modulo the
-/// width, and a division by zero traps.
+/// width, and a division traps where Rust's would panic.
 #[derive(Clone, Copy, Debug)]
 pub struct Val<'k, T> {
     code: Code<'k>,
@@ -80,6 +80,21 @@ impl<T> From<Val<'_, T>> for Value {
 impl<T> From<Val<'_, T>> for Operand<'_> {
     fn from(val: Val<'_, T>) -> Self {
         Self::Value(val.value)
+    }
+}
+
+/// An argument of [`Code::printf`], made from a [`Val`] with `into`. As in C, a narrow integer is widened by its sign.
+#[derive(Clone, Copy, Debug)]
+pub struct Printed(Value);
+
+impl<T: Scalar> From<Val<'_, T>> for Printed {
+    #[track_caller]
+    fn from(val: Val<'_, T>) -> Self {
+        Self(match T::CLASS {
+            kind::Class::Float => val.cast::<f64>().value,
+            _ if size_of::<T>() < size_of::<i32>() => val.cast::<i32>().value,
+            _ => val.value,
+        })
     }
 }
 
@@ -170,11 +185,11 @@ impl<'k> Code<'k> {
 
     /// Prints, as C's `printf` does.
     #[track_caller]
-    pub fn printf(self, format: &str, values: &[Value]) {
+    pub fn printf(self, format: &str, values: &[Printed]) {
         self.with(|State { body, .. }| {
             let name = body.module.fresh_name("format");
             let format = Operand::Data(body.module.constant(&name, &[format.as_bytes(), &[0]].concat(), 1));
-            body.effect("printf", &[format].into_iter().chain(values.iter().map(|&it| it.into())).collect::<Vec<_>>());
+            body.effect("printf", &[format].into_iter().chain(values.iter().map(|it| it.0.into())).collect::<Vec<_>>());
         });
     }
 

@@ -87,6 +87,12 @@ fn each_stream_is_told_of_a_trap_once() {
         launch(&later, 1.0);
         assert!(is_trap(add.synchronize(&second)));
         [first, second, later].iter().for_each(|stream| add.synchronize(stream).unwrap());
+
+        // This handle is the same on each thread, though the stream is not.
+        let own = stream.context().per_thread_stream();
+        launch(&own, -1.0);
+        assert!(std::thread::scope(|scope| scope.spawn(|| is_trap(add.synchronize(&own))).join().unwrap()));
+        assert!(is_trap(add.synchronize(&own)));
     });
 }
 
@@ -153,6 +159,9 @@ fn bad_launches_are_refused_and_a_fault_comes_at_the_synchronization() {
             refusal(ptx().load(&Device::simulator()).unwrap().handle("add").map(drop)),
             LaunchError::ForeignDevice
         );
+        let untracked = CudaContext::new(0).unwrap().new_stream().unwrap();
+        let ended = add.launch(&untracked, &ONE, [(&mut total).into(), (&amount).into()]);
+        assert_eq!(refusal(ended), LaunchError::ForeignBuffer { index: 0 });
         assert!(!calls().contains(&"cuLaunchKernel".to_owned()));
 
         add.launch(&stream, &Launch::new([1; 3], [2, 1, 1]), [(&mut total).into(), (&amount).into()]).unwrap();

@@ -190,12 +190,15 @@ fn own_operations_calls_data_and_printing() {
             "gpu_dot4",
             &[k.constant(0x0102u32).into(), k.constant(0x0304u32).into(), entry.cast::<u32>().into()],
         );
-        k.printf("%u\n", &[sum.into()]);
+        k.printf(
+            "%u %d %d %.1f\n",
+            &[sum.into(), k.constant(200u8).into(), k.constant(-3i8).into(), k.c_ilogb(0.25f32).cast::<f16>().into()],
+        );
     });
     let ptx = compiler_with(include_str!("../../examples/dot_product.isle")).compile_built(&module).unwrap();
     let mut executable = ptx.load(&Device::simulator()).unwrap().keeping_output();
     executable.launch("k", &Launch::SINGLE_THREAD, []).unwrap();
-    assert_eq!(executable.take_output(), b"20\n");
+    assert_eq!(executable.take_output(), b"20 200 -3 -2.0\n");
 }
 
 #[test]

@@ -19,6 +19,12 @@ pub trait Integers: Number {}
 
 impl<T: Number<Lane: Integer>> Integers for T {}
 
+/// A type that has `/`.
+pub trait Divisible: Number {}
+
+impl<T: Scalar> Divisible for T {}
+impl<T: Float, const N: usize> Divisible for [T; N] {}
+
 fn class<T: Number>() -> Class {
     T::Lane::CLASS
 }
@@ -78,7 +84,7 @@ macro_rules! operator {
 operator!(numbers Add add AddAssign add_assign, Number, class::<T>().pick(["iadd", "iadd", "fadd"]));
 operator!(numbers Sub sub SubAssign sub_assign, Number, class::<T>().pick(["isub", "isub", "fsub"]));
 operator!(numbers Mul mul MulAssign mul_assign, Number, class::<T>().pick(["imul", "imul", "fmul"]));
-operator!(numbers Div div DivAssign div_assign, Number, class::<T>().pick(["sdiv", "udiv", "fdiv"]));
+operator!(numbers Div div DivAssign div_assign, Divisible, class::<T>().pick(["sdiv", "udiv", "fdiv"]));
 operator!(integers Rem rem RemAssign rem_assign, Integer, class::<T>().pick(["srem", "urem", ""]));
 operator!(integers BitAnd bitand BitAndAssign bitand_assign, Bits, "band");
 operator!(integers BitOr bitor BitOrAssign bitor_assign, Bits, "bor");
@@ -160,8 +166,8 @@ impl<'k, T: Number> Val<'k, T> {
 }
 
 macro_rules! unary {
-    ($bound:ident: $($method:ident $name:literal),*) => {
-        impl<T: Number<Lane: $bound>> Val<'_, T> {$(
+    ($bound:path: $($method:ident $name:literal),*) => {
+        impl<T: $bound> Val<'_, T> {$(
             #[doc = concat!("The operation `", $name, "`.")]
             #[track_caller]
             pub fn $method(self) -> Self {
@@ -171,7 +177,7 @@ macro_rules! unary {
     };
 }
 
-unary!(Float: sqrt "sqrt", floor "floor", ceil "ceil", trunc "trunc", round_ties_even "nearest");
+unary!(Number<Lane: Float>: sqrt "sqrt", floor "floor", ceil "ceil", trunc "trunc", round_ties_even "nearest");
 unary!(Integer: count_ones "popcnt", leading_zeros "clz", trailing_zeros "ctz");
 
 impl<'k, T: Number<Lane: Float>> Val<'k, T> {

@@ -3,8 +3,8 @@
 //! The simulator shares nothing with the printer or the rules, so the two can contradict each other.
 //! This crate knows nothing of CLIF.
 
-// Without the simulator, part of what reads text goes unused.
-#![cfg_attr(not(feature = "simulator"), allow(dead_code, unused_imports))]
+// With only one device, part of what serves both goes unused.
+#![cfg_attr(not(all(feature = "cuda", feature = "simulator")), allow(dead_code, unused_imports))]
 
 mod arch;
 mod assembly;

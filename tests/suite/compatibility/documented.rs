@@ -124,6 +124,7 @@ fn uses_of_a_runtime(device: &Device, stream: &CudaStream, mut buffer: CudaSlice
         Bounds::threads_and_blocks,
         Type::of::<f32>,
     );
+    _ = builder::intrinsics::Shuffle::Xor;
     let ptx = Compiler::specialize(Compiler::new(), "k", 0, 1u32).compile_built(&module)?;
     let handle: KernelHandle = Executable::handle(&ptx.load(device)?, "k")?;
     KernelHandle::launch(&handle, stream, &Launch::SINGLE_THREAD, [(&mut buffer.slice_mut(1..)).into()])?;

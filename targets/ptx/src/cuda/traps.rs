@@ -4,6 +4,7 @@
 //! on whatever stream, and a graph may start those unseen. So every stream is told of a trap, once.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::{self, ThreadId};
 
 use cudarc::driver::{CudaStream, DriverError, result, sys};
 use rustc_hash::FxHashMap;
@@ -22,7 +23,15 @@ pub struct Record {
     count: u64,
     last: u64,
     /// For each stream, the count at its last synchronization, or else at its first launch.
-    told: FxHashMap<usize, u64>,
+    told: FxHashMap<(usize, Option<ThreadId>), u64>,
+}
+
+/// `CU_STREAM_PER_THREAD`, which stands for another stream on each thread.
+const PER_THREAD: usize = 2;
+
+fn identity(stream: &CudaStream) -> (usize, Option<ThreadId>) {
+    let handle = stream.cu_stream().addr();
+    (handle, (handle == PER_THREAD).then(|| thread::current().id()))
 }
 
 #[allow(unsafe_code)]
@@ -39,7 +48,7 @@ impl Status {
     pub fn admit(&self, stream: &CudaStream) -> MutexGuard<'_, Record> {
         let mut record = self.lock();
         let count = record.count;
-        record.told.entry(stream.cu_stream().addr()).or_insert(count);
+        record.told.entry(identity(stream)).or_insert(count);
         record
     }
 
@@ -67,7 +76,7 @@ impl Status {
             }
         }
         let count = record.count;
-        let told = record.told.insert(stream.cu_stream().addr(), count).unwrap_or(0);
+        let told = record.told.insert(identity(stream), count).unwrap_or(0);
         Ok(Trap::from_status(record.last).filter(|_| told < count))
     }
 }

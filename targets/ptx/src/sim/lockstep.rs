@@ -11,7 +11,7 @@ mod access;
 mod cells;
 mod warp;
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
@@ -25,6 +25,10 @@ use warp::Warp;
 const MIN_BLOCK_THREADS: u32 = 8;
 /// How often a launch may start again, with more memory watched.
 const MAX_ATTEMPTS: usize = 24;
+/// A block asks whether it should go on whenever its warps have executed this many instructions.
+const CHECK_INTERVAL: u64 = 1 << 14;
+/// With fewer lanes at work on average, threads are faster alone.
+const MIN_MEAN_LANES: u64 = 3;
 
 /// Why an attempt has ended.
 #[derive(Clone, Copy)]
@@ -43,6 +47,8 @@ struct Attempt<'c, 'a> {
     shared_granule: usize,
     /// How many tickets for global memory each block has.
     tickets: u32,
+    /// A block has stopped. Another may be waiting for it.
+    is_over: AtomicBool,
 }
 
 /// What runs one block after another.
@@ -53,13 +59,21 @@ struct Block<'c, 'a> {
     clocks: [Clock; 2],
     /// No thread's count of steps exceeds that of the whole block.
     steps: u64,
+    /// The instructions of its warps.
+    issued: u64,
 }
 
 /// Runs the launch if it is of the plain kind, and tells whether it has.
 pub fn run_grid(context: &mut Context<'_>) -> bool {
     let (threads, blocks) = (context.launch.block_threads(), context.launch.blocks());
     let tickets = u32::try_from(blocks).map_or(0, |blocks| TICKETS / blocks);
-    let has_room = context.memory.budget.has_room_for(footprint(context.kernel).saturating_mul(threads as usize));
+    // Each thread of the host holds the registers and the frames of one block, and a flag for each byte of those.
+    let workers = if blocks > 1 { rayon::current_num_threads() } else { 1 };
+    let per_lane = footprint(context.kernel).saturating_add(context.kernel.frame.bytes);
+    let has_room = context
+        .memory
+        .budget
+        .has_room_for(per_lane.saturating_mul(workers * (threads as usize).next_multiple_of(WARP_SIZE)));
     if threads < MIN_BLOCK_THREADS || tickets < threads || !has_room {
         return false;
     }
@@ -71,7 +85,7 @@ pub fn run_grid(context: &mut Context<'_>) -> bool {
             return false;
         }
         let buffers = watched().map(|it| it.map(|(size, granule)| Cells::new(size, granule))).collect();
-        let attempt = Attempt { context, buffers, shared_granule, tickets };
+        let attempt = Attempt { context, buffers, shared_granule, tickets, is_over: AtomicBool::new(false) };
         match attempt.run() {
             Err(Stop::Unusual) => return false,
             Err(Stop::Watch(Store::Buffer(index), granule)) => granules[index] = Some(granule),
@@ -93,10 +107,15 @@ impl<'a> Attempt<'_, 'a> {
         let start = || {
             let shared = Cells::new(self.context.memory.bytes(Store::Shared).len(), self.shared_granule);
             let warps = (0..launch.block_threads()).step_by(WARP_SIZE).map(Warp::new).collect::<Vec<_>>();
-            (Block { attempt: self, shared, clocks: Default::default(), steps: 0 }, warps)
+            (Block { attempt: self, shared, clocks: Default::default(), steps: 0, issued: 0 }, warps)
         };
         let run = |(block, warps): &mut (Block<'_, 'a>, Vec<Warp<'a>>), number| {
-            block.run(warps, number)?;
+            match block.run(warps, number) {
+                // Only the first to stop has a reason to give.
+                Err(stop) if !self.is_over.swap(true, Relaxed) => return Err(stop),
+                Err(_) => return Ok(()),
+                Ok(()) => {}
+            }
             (self.context.progress)(done.fetch_add(1, Relaxed) + 1);
             Ok(())
         };
@@ -111,12 +130,22 @@ impl<'a> Attempt<'_, 'a> {
 }
 
 impl<'a> Block<'_, 'a> {
+    /// Counts an instruction of so many lanes.
+    #[inline]
+    fn count(&mut self, lanes: u64) -> Result<(), Stop> {
+        (self.steps, self.issued) = (self.steps + lanes, self.issued + 1);
+        let is_futile = || self.steps < MIN_MEAN_LANES * self.issued || self.attempt.is_over.load(Relaxed);
+        let stops =
+            self.steps > self.attempt.context.limits.steps || self.issued.is_multiple_of(CHECK_INTERVAL) && is_futile();
+        if stops { Err(Stop::Unusual) } else { Ok(()) }
+    }
+
     fn run(&mut self, warps: &mut [Warp<'a>], number: u32) -> Result<(), Stop> {
         let Attempt { context, tickets, .. } = *self.attempt;
         let threads = context.launch.block_threads();
         self.shared.clear();
         self.clocks = [Clock::new(0..TICKETS, threads), Clock::new(number * tickets..(number + 1) * tickets, threads)];
-        self.steps = 0;
+        (self.steps, self.issued) = (0, 0);
         let mut is_first = true;
         loop {
             let mut awaited = None;

@@ -140,3 +140,32 @@ fn what_a_barrier_orders_gets_through_and_the_rest_does_not() {
         assert_eq!((is_through, fault.is_none()), (expected, expected), "{body}: {fault:?}");
     }
 }
+
+/// Without a limit on steps, each of these would keep lockstep busy for ever.
+#[test]
+fn a_wait_for_a_plain_store_ends() {
+    let mut limits = unchecked();
+    limits.steps = u64::MAX;
+    for (blocks, setter) in [
+        (1, "setp.eq.u32 %p1, %t, 0;"),
+        (64, "mov.u32 %r2, %ctaid.x; setp.eq.u32 %p1, %r2, 1; setp.eq.u32 %p2, %r2, 0; @%p2 exit;"),
+    ] {
+        let body = format!(
+            "{setter} @%p1 bra raise; again: ld.global.u32 %r1, [%out]; setp.eq.u32 %p2, %r1, 0; @%p2 bra again; exit;
+             raise: st.global.u32 [%out], 1;"
+        );
+        assert_eq!(
+            both_ways(&module("", &body), Launch::new([blocks, 1, 1], [32, 1, 1]), 1, limits),
+            ((vec![1], None), false)
+        );
+    }
+}
+
+#[test]
+fn it_keeps_within_the_limit_on_memory() {
+    let text = module("", ".local .b8 own[1000]; st.local.u8 [own], 1;");
+    let mut limits = Limits::default();
+    assert!(both_ways(&text, Launch::new([1; 3], [64, 1, 1]), 1, limits).1);
+    limits.memory = 100_000;
+    assert_eq!(both_ways(&text, Launch::new([1; 3], [64, 1, 1]), 1, limits), ((vec![0], None), false));
+}

@@ -11,6 +11,9 @@ use crate::sim::thread::Context;
 use crate::sim::types::UNDEFINED;
 use crate::sim::warp::{Meeting, WARP_SIZE, lanes_of};
 
+/// After this many instructions apart, some lanes may be waiting in a loop for others, which never get a turn.
+const MAX_APART: u64 = 1 << 20;
+
 /// Lanes that are about to execute one instruction.
 #[derive(Clone, Copy)]
 struct Group {
@@ -86,16 +89,23 @@ impl<'a> Warp<'a> {
 
     /// Runs until each lane has exited or waits at a barrier, and gives that.
     pub fn run(&mut self, block: &mut Block<'_, 'a>) -> Result<Option<Awaited>, Stop> {
-        let mut awaited = None;
+        let (mut awaited, mut last_united) = (None, block.issued);
         while let Some(index) = (0..self.groups.len())
             .filter(|&index| !self.groups[index].waits)
             .min_by_key(|&index| self.groups[index].next)
         {
             let group = self.groups.swap_remove(index);
+            if block.issued - last_united > MAX_APART {
+                return Err(Stop::Unusual);
+            }
+            let is_alone = self.groups.is_empty();
             if let Some(barrier) = self.run_group(group, block)?
                 && *awaited.get_or_insert(barrier) != barrier
             {
                 return Err(Stop::Unusual);
+            }
+            if is_alone {
+                last_united = block.issued;
             }
         }
         if self.groups.is_empty() { Ok(awaited) } else { Err(Stop::Unusual) }
@@ -113,10 +123,7 @@ impl<'a> Warp<'a> {
         while Some(next) != meeting_point {
             let instruction = &kernel.code[next];
             next += 1;
-            block.steps += count;
-            if block.steps > limits.steps {
-                return Err(Stop::Unusual);
-            }
+            block.count(count)?;
             let active = match instruction.guard {
                 None => lanes,
                 Some((predicate, true)) => lanes & self.ballot(predicate),
