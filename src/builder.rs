@@ -25,6 +25,7 @@
 //! that [`ModuleBuilder::finish`] gives, with the line of Rust that has made it.
 
 mod body;
+pub mod intrinsics;
 mod typed;
 
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -34,7 +35,7 @@ pub use isleta_dsl::Space;
 use isleta_dsl::{self as dsl, Aggregate, Source};
 use isleta_engine::ir::{self, Draft, Layout, Pointer, is_valid_name};
 
-pub use typed::{Code, Float, Index, Integer, IntoVal, Kind, Number, Printed, Ptr, Scalar, Val, Var, intrinsics};
+pub use typed::{Code, Float, Index, Integer, IntoVal, Kind, Number, Printed, Ptr, Scalar, Val, Var};
 
 use crate::Bounds;
 use crate::error::Error;

@@ -22,7 +22,7 @@ sys.path[:0] = [SITE, str(SHARED / "realcode"), str(SHARED / "yardstick")]
 # These come from the folder, so their types are not known here.
 suites, ir, machine, selection = map(importlib.import_module, ["suites", "judge.ir", "judge.machine", "judge.selection"])
 TIMED = dict(line.split(" ", 1) for line in (HERE / "launches.txt").read_text().splitlines() if not line.startswith("#"))
-ENTRY = re.compile(r"^\.visible \.entry (\w+)\(.*?^}\n", re.MULTILINE | re.DOTALL)
+ENTRY_OR_BRACE = re.compile(r"\.visible \.entry (\w+)|[{}]")
 
 
 def built(*command: str) -> Path:
@@ -33,16 +33,29 @@ def built(*command: str) -> Path:
     return next(Path(it["executable"]) for it in messages if it.get("executable") and it["target"]["name"] == wanted)
 
 
+def without_other_kernels(ptx: str, name: str) -> str:
+    kept, start, depth, is_other = [], 0, 0, False
+    for found in ENTRY_OR_BRACE.finditer(ptx):
+        depth += (found[0] == "{") - (found[0] == "}")
+        if found[1] and found[1] != name:
+            kept.append(ptx[start : found.start()])
+            is_other = True
+        elif is_other and depth == 0:
+            start, is_other = found.end(), False
+    return "".join(kept) + ptx[start:]
+
+
 def stage(folder: Path, module: Any, name: str, launches: str, isleta: Path) -> None:
     """Writes a kernel's launches, and both sides' PTX of it alone. The driver must contract no halves on either."""
     source = ir.only(module.ir(), [name])
     own = subprocess.run([isleta, "compile", source, "--arch=sm_90"], stdout=subprocess.PIPE, text=True, check=True).stdout
-    theirs = ENTRY.sub(lambda entry: entry[0] if entry[1] == name else "", module.reference().read_text())
+    theirs = without_other_kernels(module.reference().read_text(), name)
     is_inexact = ir.library_epsilon(ir.references(source.read_text()), name)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / f"{name}.cu").write_text(launches + ("// inexact\n" if is_inexact else ""))
     for side, text in (("own", own), ("nvcc", theirs)):
         (folder / f"{name}.{side}.ptx").write_bytes(machine.HALF_ARITHMETIC.sub(rb"\1.rn", text.encode()))
+        subprocess.run(["ptxas", "-O0", "-arch=sm_90", "-o", "/dev/null", folder / f"{name}.{side}.ptx"], check=True)
 
 
 def stage_all(root: Path, isleta: Path) -> None:

@@ -1,7 +1,6 @@
 //! Kernels that are written as Rust code: values have Rust's types and operators, and closures stand for blocks.
 
 mod control;
-pub mod intrinsics;
 mod kind;
 mod memory;
 mod operators;
@@ -37,7 +36,7 @@ impl Lender for RefCell<State<'_>> {
     }
 }
 
-/// Appends to a kernel. Beside the methods here it has one for each [intrinsic](intrinsics).
+/// Appends to a kernel. Beside the methods here it has one for each [intrinsic](super::intrinsics).
 #[derive(Clone, Copy)]
 pub struct Code<'k>(&'k dyn Lender);
 

@@ -56,7 +56,8 @@ fn exports(file: &Path, own: &'static str, found: &mut BTreeSet<(&'static str, S
         found.extend(definition(&item).map(|name| (own, name)));
         match item {
             Item::Mod(it) if is_public(&it.vis, &it.attrs) => {
-                exports(&file.with_file_name(format!("{}.rs", it.ident)), own, found)
+                let folder = if file.ends_with("lib.rs") { file.with_file_name("") } else { file.with_extension("") };
+                exports(&folder.join(format!("{}.rs", it.ident)), own, found)
             }
             Item::Use(it) if is_public(&it.vis, &it.attrs) => reexports(&it.tree, own, found),
             _ => {}
