@@ -26,6 +26,7 @@ const INVALID_CONTEXT: Code = 201;
 const INVALID_PTX: Code = 218;
 const NOT_FOUND: Code = 500;
 const ILLEGAL_ADDRESS: Code = 700;
+const NOT_SUPPORTED: Code = 801;
 const CAPTURE_UNSUPPORTED: Code = 900;
 
 /// What 40 KiB of static shared data leave of the usual 48.
@@ -194,4 +195,9 @@ driver! { gpu;
     fn cuGraphLaunch(graph: u64) { gpu.graphs[&graph].clone().iter().try_for_each(|queued| gpu.run(queued))? }
     fn cuGraphExecDestroy() {}
     fn cuGraphDestroy() {}
+
+    // cudarc refers to these, so a linker needs them.
+    fn cuCtxDestroy_v2() { Err(NOT_SUPPORTED)? }
+    fn cuMemAllocAsync() { Err(NOT_SUPPORTED)? }
+    fn cuMemFreeAsync() { Err(NOT_SUPPORTED)? }
 }
