@@ -25,7 +25,7 @@ compare = importlib.import_module("judge.compare")
 
 # These kernels have races, or load what nothing has written, and nvcc's PTX of them does too.
 HAZARDS = ("races with", "nothing has written")
-HAZARDOUS = {"merge_sort", "unique_runs", *(f"mul_mat_q{kind}" for kind in "2_K 3_K 4_0 4_1 4_K 5_0 5_1 5_K 6_K 8_0".split())}
+HAZARDOUS = {"merge_sort", "unique_runs", *(f"mul_mat_q{kind}" for kind in ["2_K", "3_K", "4_0", "4_1", "4_K", "5_0", "5_1", "5_K", "6_K", "8_0"])}
 
 
 def argument(value: Any, path: Path) -> str:
