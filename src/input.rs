@@ -19,19 +19,21 @@ pub(crate) const FRONT_ENDS: &[&dyn FrontEnd] = &[
     &IrText,
 ];
 
+fn recognized(source: &Source) -> Option<&'static dyn FrontEnd> {
+    FRONT_ENDS.iter().copied().rfind(|front_end| front_end.recognizes(source))
+}
+
 pub(crate) fn front_end(source: &Source) -> &'static dyn FrontEnd {
-    FRONT_ENDS.iter().rfind(|front_end| front_end.recognizes(source)).map_or(&IrText, |&found| found)
+    recognized(source).unwrap_or(&IrText)
 }
 
 pub(crate) fn parse(source: &Source, rules: &Rules) -> Result<Box<dyn Program>, Error> {
-    if !front_end(source).recognizes(source) {
+    let Some(own) = recognized(source) else {
         let error = isleta_engine::Error::invalid(1, "no front end of this build reads the text");
         return Err(Error::locate([error.with_help("enable the feature `llvm` or `clif`".to_owned())], Some(source)));
-    }
-    if let Some((name, line, _)) = source
-        .files()
-        .skip(1)
-        .find(|&(name, _, text)| !(front_end(source).links() && front_end(&Source::new(name, text)).links()))
+    };
+    if let Some((name, line, _)) =
+        source.files().skip(1).find(|&(name, _, text)| !(own.links() && front_end(&Source::new(name, text)).links()))
     {
         let error = isleta_engine::Error::invalid(line, format!("`{name}` cannot be linked with `{}`", source.name()));
         return Err(Error::locate([error.with_help("only LLVM IR is linked".to_owned())], Some(source)));
@@ -39,7 +41,7 @@ pub(crate) fn parse(source: &Source, rules: &Rules) -> Result<Box<dyn Program>, 
     let migrated = ir::is_ir_text(source.text()).then(|| migrate_ir_text(source.text(), rules)).flatten();
     let migrated = migrated.map(|text| Source::new(source.name(), text));
     let current = migrated.as_ref().unwrap_or(source);
-    let program = front_end(source).parse(current, rules).map_err(|errors| Error::locate(errors, Some(source)))?;
+    let program = own.parse(current, rules).map_err(|errors| Error::locate(errors, Some(source)))?;
     // Every architecture allows the same bounds. A test may never compile the kernel that has others.
     for Heading { bounds, .. } in program.headings() {
         let locate = |message| Error::locate([isleta_engine::Error::invalid(bounds.line, message)], Some(source));

@@ -9,7 +9,7 @@ use isleta_engine::ir::{self, Function, Inst, Linkage, Value};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Constant {
     lane: Lane,
-    bits: u128,
+    pub(crate) bits: u128,
 }
 
 macro_rules! convert {
@@ -86,8 +86,7 @@ pub(crate) fn apply(fixed: &[Fixed], module: &mut ir::Module, rules: &isleta_eng
 fn define(function: &mut Function, result: Value, value: Constant, rules: &RuleSet) -> Result<Vec<Inst>, Error> {
     let line = function.line;
     let inst = |result, name, immediates: &[u64], args: &[Value]| {
-        let op = rules.find_op(name).ok_or_else(|| Error::invalid(line, format!("the rules declare no `{name}`")))?;
-        Ok(Inst::new(result, op, immediates, args, line))
+        ir::required_op(rules, name, line).map(|op| Inst::new(result, op, immediates, args, line))
     };
     let (low, high) = (value.bits as u64, (value.bits >> 64) as u64);
     if value.lane != Lane::I128 {

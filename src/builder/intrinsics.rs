@@ -1,8 +1,8 @@
 //! The words that intrinsics take.
 //!
-//! Each operation `gpu_NAME` is the method `NAME` of [`Code`]. An `i32` or an `i64` in its signature is unsigned
-//! there, except in C's mathematics and the signed reductions. A [`Ptr`](super::Ptr) can stand for an address. Whether it allows the types that its generic
-//! parameters are given is checked when the module is compiled.
+//! Each operation `gpu_NAME` is the method `NAME` of [`Code`]. An `i32` or an `i64` in its signature is unsigned there,
+//! except in C's mathematics and the signed reductions. A [`Ptr`](super::Ptr) can stand for an address. Whether it allows
+//! the types that its generic parameters are given is checked when the module is compiled.
 
 use half::f16;
 

@@ -151,12 +151,7 @@ impl<'k> Code<'k> {
     /// Any operation that gives a value, also one that your own rules declare.
     #[track_caller]
     pub fn op<T: Kind>(self, name: &str, operands: &[Operand<'_>]) -> Val<'k, T> {
-        self.val(self.untyped(T::ty(), name, operands))
-    }
-
-    #[track_caller]
-    fn untyped(self, ty: Type, name: &str, operands: &[Operand<'_>]) -> Value {
-        self.with(|state| state.body.op(ty, name, operands))
+        self.val(self.with(|state| state.body.op(T::ty(), name, operands)))
     }
 
     /// Any operation that gives none.

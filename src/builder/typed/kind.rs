@@ -4,7 +4,7 @@ use half::{bf16, f16};
 use isleta_dsl::{self as dsl, Lane};
 
 use super::{Code, IntoVal, Operand, Type, Val};
-use crate::specialize::constant_op;
+use crate::specialize::{Constant, constant_op};
 
 /// A type that a [`Val`] can have: a [`Number`], `bool`, or the pair that some intrinsics give.
 pub trait Kind: Copy {
@@ -58,7 +58,7 @@ macro_rules! scalars {
             }
 
             fn constant(self, code: Code<'_>) -> Val<'_, Self> {
-                code.bits(self.to_le_bytes().into_iter().rfold(0, |high, low| high << 8 | u128::from(low)))
+                code.bits(Constant::from(self).bits)
             }
         }
 

@@ -1,8 +1,8 @@
 //! Launches PTX on a GPU through the CUDA driver.
 //!
-//! Unless another crate has cudarc link it, the driver is loaded at run time, so building needs no CUDA installation. cudarc's safe layer owns the context and
-//! the buffers. Loading and launching use its raw layer, because the safe one drops the JIT compiler's log and cannot
-//! pass a scalar whose size is only known at run time.
+//! Unless another crate has cudarc link it, the driver is loaded at run time, so building needs no CUDA installation.
+//! cudarc's safe layer owns the context and the buffers. Loading and launching use its raw layer, because the safe one
+//! drops the JIT compiler's log and cannot pass a scalar whose size is only known at run time.
 
 mod function;
 mod module;

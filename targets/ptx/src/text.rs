@@ -1,5 +1,7 @@
-//! What both devices learn from PTX text, whoever wrote it: its tokens, its outline, the signatures of its kernels, the operations that it spells, and how its traps are recorded.
+//! What both devices learn from PTX text, whoever wrote it: its tokens, its outline, the signatures of its kernels, the
+//! operations that it spells, and how its traps are recorded.
 
+mod attributes;
 mod outline;
 mod signature;
 mod spelling;

@@ -78,13 +78,14 @@ impl Function {
 
     /// Queues a launch, whose arguments are all scalars.
     pub fn enqueue(&self, stream: &CudaStream, launch: &Launch, arguments: &[Argument]) -> Result<(), GpuError> {
+        self.check_stream(stream)?;
+        self.kernel.check(launch, arguments)?;
         self.module.may_be_running.store(true, Relaxed);
         self.start(stream, launch, arguments)
     }
 
+    /// The stream must be of the module's context, and the launch must fit the kernel.
     fn start(&self, stream: &CudaStream, launch: &Launch, arguments: &[Argument]) -> Result<(), GpuError> {
-        self.check_stream(stream)?;
-        self.kernel.check(launch, arguments)?;
         let mut values = SmallVec::<[*mut c_void; 16]>::new();
         for (index, argument) in arguments.iter().enumerate() {
             let Argument::Scalar(bytes) = argument else { return Err(LaunchError::HostBuffer { index }.into()) };

@@ -113,17 +113,20 @@ impl Launch {
 
     /// The index of the thread at this position in a block, where x runs fastest.
     pub(super) fn thread_index(&self, number: u32) -> [u32; 3] {
-        let [width, height, _] = self.block;
-        [number % width, number / width % height, number / width / height]
+        index_within(self.block, number.into())
     }
 
     /// The same for a block in the grid.
     pub(super) fn block_index(&self, number: u64) -> [u32; 3] {
-        let [width, height, _] = self.grid.map(u64::from);
-        [number % width, number / width % height, number / width / height].map(|index| index as u32)
+        index_within(self.grid, number)
     }
 
     pub(super) fn blocks(&self) -> u64 {
         self.grid.into_iter().map(u64::from).product()
     }
+}
+
+fn index_within(extents: [u32; 3], number: u64) -> [u32; 3] {
+    let [width, height, _] = extents.map(u64::from);
+    [number % width, number / width % height, number / width / height].map(|index| index as u32)
 }

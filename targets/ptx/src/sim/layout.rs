@@ -67,16 +67,6 @@ pub struct Layout {
 const GAP: u64 = 4096;
 
 impl Layout {
-    /// The greatest alignment of a variable. The start of every space is a multiple of twice this.
-    const MAX_ALIGN: u64 = 1 << 19;
-
-    pub fn check_align(align: u64) -> Result<u64, String> {
-        let is_valid = align.is_power_of_two() && align <= Self::MAX_ALIGN;
-        is_valid
-            .then_some(align)
-            .ok_or_else(|| format!("an alignment must be a power of two up to {}", Self::MAX_ALIGN))
-    }
-
     /// Adds a variable, unless `space` has no room for it.
     pub fn place(&mut self, space: Space, name: &str, size: u64, align: u64) -> Option<&Region> {
         let addresses = space.addresses();

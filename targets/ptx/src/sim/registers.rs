@@ -43,13 +43,8 @@ impl Parser<'_> {
         if self.tokens.eat_directive("b128") {
             return Ok(RegisterKind::Pair);
         }
-        let (count, ty) = (self.vector_length(), self.tokens.ty()?);
+        let (count, ty) = (self.tokens.vector_length(), self.tokens.ty()?);
         Ok(count.map_or(RegisterKind::Scalar(ty), |count| RegisterKind::Vector(count, ty)))
-    }
-
-    /// Takes `.v2` or `.v4` in a declaration.
-    pub fn vector_length(&mut self) -> Option<usize> {
-        [("v2", 2), ("v4", 4)].into_iter().find(|(name, _)| self.tokens.eat_directive(name)).map(|(_, count)| count)
     }
 
     /// The component of the vector register `name` that the next token selects, or that is being read.

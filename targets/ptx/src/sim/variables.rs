@@ -1,7 +1,7 @@
 //! Declarations of variables and parameters, with their initializers.
 
 use super::code::{Place, Special, function_address};
-use super::layout::{Layout, Space};
+use super::layout::Space;
 use super::parser::Parser;
 use super::scope::{Symbol, Variable};
 use super::types::{B64, PRED, Type};
@@ -39,9 +39,8 @@ impl Parser<'_> {
     pub fn param(&mut self, role: Role) -> Result<Variable> {
         self.tokens.expect_token(Token::Dotted("param"))?;
         let element = self.element()?;
-        if role == Role::KernelParam && self.tokens.eat_directive("ptr") {
-            self.tokens.eat_directive("global");
-            self.alignment()?;
+        if role == Role::KernelParam {
+            self.tokens.pointee_alignment()?;
         }
         self.variable(Space::Param, element, role)
     }
@@ -100,24 +99,17 @@ impl Parser<'_> {
                 .into_iter()
                 .try_for_each(|token| self.tokens.expect_token(token))?;
         }
-        let align = self.alignment()?;
+        let align = self.tokens.alignment()?;
         let (count, ty) = if self.tokens.eat_directive("b128") {
             (2, B64)
         } else {
-            (self.vector_length().unwrap_or(1), self.tokens.ty()?)
+            (self.tokens.vector_length().unwrap_or(1), self.tokens.ty()?)
         };
         if ty == PRED {
             return Err(self.tokens.error("only a register can be a predicate"));
         }
         let bytes = (count * ty.bytes()) as u64;
         Ok(Element { ty, bytes, align: align.unwrap_or(bytes) })
-    }
-
-    fn alignment(&mut self) -> Result<Option<u64>> {
-        if !self.tokens.eat_directive("align") {
-            return Ok(None);
-        }
-        Layout::check_align(self.tokens.unsigned()?).map(Some).map_err(|message| self.tokens.error(message))
     }
 
     /// `name`, `name[count]...` or `name[]...`, perhaps with an initializer.

@@ -6,7 +6,7 @@ use super::{Result, Token, Tokens};
 use crate::kernel::{Kernel, Parameter};
 use crate::launch::BlockBounds;
 
-/// No GPU takes a parameter that is larger, or aligns one better.
+/// No GPU takes a parameter that is larger.
 const MAX_BYTES: u64 = 1 << 20;
 
 /// The name of each kernel that the text defines, and its parameters and bounds. Nothing else is read.
@@ -82,17 +82,13 @@ impl Tokens<'_> {
     /// One that follows this many bytes of others.
     fn kernel_param(&mut self, start: usize) -> Result<Parameter> {
         self.expect_token(Token::Dotted("param"))?;
-        let align = self.power_of_two()?;
-        let lanes = [("v2", 2), ("v4", 4)].into_iter().find(|(name, _)| self.eat_directive(name)).map_or(1, |it| it.1);
+        let align = self.alignment()?;
+        let lanes = self.vector_length().unwrap_or(1) as u64;
         let (name, bytes) = match self.take() {
             Token::Dotted(name) if let Some(bytes) = type_bytes(name) => (name, bytes),
             other => return Err(self.expected("a type", other)),
         };
-        let mut pointee_align = None;
-        if self.eat_directive("ptr") {
-            self.eat_directive("global");
-            pointee_align = self.power_of_two()?;
-        }
+        let pointee_align = self.pointee_alignment()?.unwrap_or(1) as usize;
         self.name()?;
         let (mut size, mut is_array) = (lanes * bytes, lanes > 1 || name == "b128");
         while self.eat('[') {
@@ -102,19 +98,8 @@ impl Tokens<'_> {
         if !(1..=MAX_BYTES).contains(&size) {
             return Err(self.error(format!("a parameter must have from 1 to {MAX_BYTES} bytes")));
         }
-        let (align, is_float) = (align.unwrap_or((lanes * bytes) as usize), name.contains('f') && size == bytes);
-        let (offset, pointee_align) = (start.next_multiple_of(align), pointee_align.unwrap_or(1));
+        let (align, is_float) = (align.unwrap_or(lanes * bytes) as usize, name.contains('f') && size == bytes);
+        let offset = start.next_multiple_of(align);
         Ok(Parameter { size: size as usize, offset, align, is_array, is_float, pointee_align })
-    }
-
-    /// An `.align`, if one comes next.
-    fn power_of_two(&mut self) -> Result<Option<usize>> {
-        if !self.eat_directive("align") {
-            return Ok(None);
-        }
-        match self.unsigned()? {
-            align if align.is_power_of_two() && align < MAX_BYTES => Ok(Some(align as usize)),
-            _ => Err(self.error(format!("an alignment must be a power of two up to {}", MAX_BYTES / 2))),
-        }
     }
 }

@@ -1,7 +1,7 @@
 //! Moves between registers, and instructions that make or convert addresses.
 
 use crate::sim::code::{Address, BYTES_PER_STEP, Op, Slot, Target, function_address};
-use crate::sim::layout::{Layout, Space};
+use crate::sim::layout::Space;
 use crate::sim::parser::Parser;
 use crate::sim::scope::Symbol;
 use crate::sim::types::{B16, B32, B64, Class, F32, F64, PRED, S16, S32, S64, Type, U16, U32, U64};
@@ -104,7 +104,7 @@ impl Parser<'_> {
             "alloca" => {
                 let [size] = self.sources([ty])?;
                 let align = if self.tokens.eat(',') { self.tokens.unsigned()?.max(8) } else { 8 };
-                Layout::check_align(align).map_err(|message| self.tokens.error(message))?;
+                self.tokens.check_align(align)?;
                 Op::act(move |lane| {
                     let size = lane.registers[size];
                     target.write(lane.registers, lane.local.allocate(size, align, &mut lane.context.memory.budget)?);

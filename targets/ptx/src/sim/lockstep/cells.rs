@@ -114,17 +114,11 @@ impl Cells {
     /// The cell with this index, of memory that held `before` when the launch began.
     #[inline]
     pub fn cell(&self, index: usize, before: &[u8]) -> &AtomicU64 {
-        let chunk = &self.chunks[index / CHUNK];
-        &chunk.get().unwrap_or_else(|| self.make(index / CHUNK, before))[index % CHUNK]
-    }
-
-    #[cold]
-    #[allow(clippy::borrowed_box, reason = "it stands in for `OnceLock::get`")]
-    fn make(&self, chunk: usize, before: &[u8]) -> &Box<[AtomicU64; CHUNK]> {
-        self.chunks[chunk].get_or_init(|| {
-            let mut pieces = before[(chunk * CHUNK) << self.shift..].chunks(1 << self.shift);
+        let make = || {
+            let mut pieces = before[(index - index % CHUNK) << self.shift..].chunks(1 << self.shift);
             Box::new(std::array::from_fn(|_| AtomicU64::new(pieces.next().map_or(0, memory::read))))
-        })
+        };
+        &self.chunks[index / CHUNK].get_or_init(make)[index % CHUNK]
     }
 
     pub fn copy_to(&self, bytes: &mut [u8]) {
