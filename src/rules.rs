@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 use isleta_dsl::{Diagnostic, Dialect, Rule, RuleId, RuleSet, Source};
 use isleta_engine::{Question, Stage};
 use isleta_ptx::{Arch, ROLES};
-use isleta_terms::Rewriter;
+use isleta_terms::{Limits, Rewriter};
 
 use crate::error::{Error, ErrorKind};
 
@@ -52,12 +52,13 @@ pub struct Rules {
     pub(crate) set: isleta_engine::Rules,
     pub(crate) user_files: Arc<[Source]>,
     warnings: Vec<Diagnostic>,
+    term_limits: Limits,
 }
 
 impl Rules {
     /// The built-in rules, which were compiled with the library.
     pub fn builtin() -> Self {
-        Self { set: BUILTIN.clone(), user_files: Arc::default(), warnings: Vec::new() }
+        Self { set: BUILTIN.clone(), user_files: Arc::default(), warnings: Vec::new(), term_limits: Limits::default() }
     }
 
     /// The built-in rules and those of these files, whose order does not matter.
@@ -110,7 +111,7 @@ impl Rules {
             .map_err(|diagnostics| Error::new(ErrorKind::Rules, diagnostics))?;
         let set = isleta_engine::Rules::new(loaded.rules);
         let warnings = loaded.warnings.into_iter().chain(target_warnings(&set)).chain(missing_policies(&set)).collect();
-        Ok(Self { set, user_files: [dialect.files, files].concat().into(), warnings })
+        Ok(Self { set, user_files: [dialect.files, files].concat().into(), warnings, term_limits: Limits::default() })
     }
 
     /// Lets helpers, their steps and their expressions nest this deep in all, if that is more than the usual 600, or
@@ -149,7 +150,13 @@ impl Rules {
     /// What rewrites the terms of their language. Fails if they declare none.
     #[doc(hidden)]
     pub fn rewriter(&self) -> Result<Rewriter, Error> {
-        Ok(Rewriter::of(self.set.shared())?)
+        Ok(Rewriter::of(self.set.shared())?.with_limits(self.term_limits))
+    }
+
+    /// Sets the limits of that rewriter, and of the tests of terms.
+    #[doc(hidden)]
+    pub fn with_term_limits(self, term_limits: Limits) -> Self {
+        Self { term_limits, ..self }
     }
 
     /// What was odd about the files, though not wrong.

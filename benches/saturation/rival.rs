@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::error::Error;
 use std::time::Duration;
 
-use egg::{Id, PatternAst, RecExpr, Runner, SearchMatches, Subst, Symbol, Var, define_language, rewrite};
+use egg::{
+    Analysis, DidMerge, Id, PatternAst, RecExpr, Runner, SearchMatches, Subst, Symbol, Var, define_language, rewrite,
+};
 use isleta::terms::{Rewriter, Source, Term};
 
 const EXAMPLE: &str = include_str!("../../examples/algebra/algebra.isle");
@@ -24,11 +26,46 @@ define_language! {
     }
 }
 
-pub type EGraph = egg::EGraph<Math, ()>;
-pub type Rewrite = egg::Rewrite<Math, ()>;
+type EGraph<N> = egg::EGraph<Math, N>;
+pub type Rewrite<N> = egg::Rewrite<Math, N>;
+
+/// Constant folding as a fact, in place of the rules `fold`.
+const FOLDING: &str = "(fact constant Math i64 (adds (number fact)))
+    (rule (constant (number n)) n)
+    (family (op compute) ((+ i64_add) (- i64_sub) (* i64_mul))
+      (rule (constant (op a b)) (compute (constant a) (constant b))))";
+
+/// The same for egg.
+#[derive(Default)]
+pub struct Folding;
+
+impl Analysis<Math> for Folding {
+    type Data = Option<i64>;
+
+    fn make(egraph: &mut EGraph<Self>, node: &Math, _: Id) -> Option<i64> {
+        let (compute, [a, b]): (fn(i64, i64) -> _, _) = match *node {
+            Math::Add(operands) => (i64::checked_add, operands),
+            Math::Subtract(operands) => (i64::checked_sub, operands),
+            Math::Multiply(operands) => (i64::checked_mul, operands),
+            _ => return number(node),
+        };
+        compute(egraph[a].data?, egraph[b].data?)
+    }
+
+    fn merge(&mut self, kept: &mut Option<i64>, other: Option<i64>) -> DidMerge {
+        egg::merge_max(kept, other)
+    }
+
+    fn modify(egraph: &mut EGraph<Self>, class: Id) {
+        if let Some(constant) = egraph[class].data {
+            let number = egraph.add(Math::Number(constant));
+            egraph.union(class, number);
+        }
+    }
+}
 
 /// Leaves sort last in a class.
-fn leaves(egraph: &EGraph, class: Id) -> impl Iterator<Item = &Math> {
+fn leaves<N: Analysis<Math>>(egraph: &EGraph<N>, class: Id) -> impl Iterator<Item = &Math> {
     egraph[class].nodes.iter().rev().take_while(|node| matches!(node, Math::Number(_) | Math::Variable(_)))
 }
 
@@ -44,18 +81,22 @@ fn with_leaves(pattern: &str, variables: &[&str], is_wanted: fn(&Math) -> bool) 
 }
 
 impl WithLeaves {
-    fn keep<'a>(&self, egraph: &EGraph, mut found: SearchMatches<'a, Math>) -> Option<SearchMatches<'a, Math>> {
+    fn keep<'a, N: Analysis<Math>>(
+        &self,
+        egraph: &EGraph<N>,
+        mut found: SearchMatches<'a, Math>,
+    ) -> Option<SearchMatches<'a, Math>> {
         found.substs.retain(|subst| self.1.iter().all(|&variable| leaves(egraph, subst[variable]).any(self.2)));
         (!found.substs.is_empty()).then_some(found)
     }
 }
 
-impl egg::Searcher<Math, ()> for WithLeaves {
-    fn search_with_limit(&self, egraph: &EGraph, limit: usize) -> Vec<SearchMatches<'_, Math>> {
+impl<N: Analysis<Math>> egg::Searcher<Math, N> for WithLeaves {
+    fn search_with_limit(&self, egraph: &EGraph<N>, limit: usize) -> Vec<SearchMatches<'_, Math>> {
         self.0.search_with_limit(egraph, limit).into_iter().filter_map(|found| self.keep(egraph, found)).collect()
     }
 
-    fn search_eclass_with_limit(&self, egraph: &EGraph, class: Id, limit: usize) -> Option<SearchMatches<'_, Math>> {
+    fn search_eclass_with_limit(&self, egraph: &EGraph<N>, class: Id, limit: usize) -> Option<SearchMatches<'_, Math>> {
         self.keep(egraph, self.0.search_eclass_with_limit(egraph, class, limit)?)
     }
 
@@ -70,10 +111,10 @@ fn fold(compute: fn(i64, i64) -> Option<i64>) -> Fold {
     Fold(["?a", "?b"].map(|name| name.parse().unwrap()), compute)
 }
 
-impl egg::Applier<Math, ()> for Fold {
+impl<N: Analysis<Math>> egg::Applier<Math, N> for Fold {
     fn apply_one(
         &self,
-        egraph: &mut EGraph,
+        egraph: &mut EGraph<N>,
         class: Id,
         subst: &Subst,
         _: Option<&PatternAst<Math>>,
@@ -86,7 +127,15 @@ impl egg::Applier<Math, ()> for Fold {
 }
 
 /// They have the names of isleta's.
-pub fn rules() -> Vec<Rewrite> {
+pub fn rules() -> Vec<Rewrite<()>> {
+    all_rules()
+}
+
+pub fn folding_rules() -> Vec<Rewrite<Folding>> {
+    all_rules().into_iter().filter(|rule| !rule.name.as_str().starts_with("fold.")).collect()
+}
+
+fn all_rules<N: Analysis<Math> + 'static>() -> Vec<Rewrite<N>> {
     let numbers = |pattern, variables: &[&str]| with_leaves(pattern, variables, |node| number(node).is_some());
     let other = with_leaves("(dx ?a)", &["?a"], |node| matches!(node, Math::Variable(name) if name.as_str() != "x"));
     vec![
@@ -123,31 +172,43 @@ pub fn rules() -> Vec<Rewrite> {
     ]
 }
 
-/// The example, with a schedule in which all rules run in every round.
 pub fn unlimited_rewriter() -> Result<Rewriter, Box<dyn Error>> {
+    Ok(Rewriter::load(&[unlimited_example()?])?)
+}
+
+pub fn folding_rewriter() -> Result<Rewriter, Box<dyn Error>> {
+    Ok(Rewriter::load(&[unlimited_example()?, Source::new("folding.isle", FOLDING)])?.without_rule("fold")?)
+}
+
+/// The example, with a schedule in which all rules run in every round.
+fn unlimited_example() -> Result<Source, Box<dyn Error>> {
     let (before, rest) = EXAMPLE.split_once("(schedule").ok_or("the example has no schedule")?;
     let (_, after) = rest.split_once("\n\n").ok_or("the example ends with its schedule")?;
     let schedule = format!("(schedule (saturate derive simplify (nodes {0}) (quota {0}) (steps {0})))", u32::MAX);
-    let files = [Source::new("algebra.isle", format!("{before}{schedule}\n{after}"))];
+    let file = Source::new("algebra.isle", format!("{before}{schedule}\n{after}"));
     let theirs: BTreeSet<_> = rules().iter().map(|rule| rule.name.as_str()).collect();
-    let ours = isleta_dsl::load(&[], &files).map_err(|faults| format!("{faults:?}"))?.rules;
+    let ours = isleta_dsl::load(&[], std::slice::from_ref(&file)).map_err(|faults| format!("{faults:?}"))?.rules;
     if ours.rules().map(|rule| &*rule.name).collect::<BTreeSet<_>>() != theirs {
         return Err("egg's rules are not those of the example".into());
     }
-    Ok(Rewriter::load(&files)?)
+    Ok(file)
 }
 
 pub fn expression(term: &Term) -> Result<RecExpr<Math>, Box<dyn Error>> {
     Ok(term.to_string().replace("(d x ", "(dx ").parse()?)
 }
 
-pub fn run(expression: &RecExpr<Math>, rules: &[Rewrite], rounds: u32) -> Runner<Math, ()> {
+pub fn run<N: Analysis<Math> + Default>(
+    expression: &RecExpr<Math>,
+    rules: &[Rewrite<N>],
+    rounds: u32,
+) -> Runner<Math, N> {
     let runner = Runner::default().with_scheduler(egg::SimpleScheduler).with_iter_limit(rounds as usize);
     runner.with_node_limit(usize::MAX).with_time_limit(Duration::MAX).with_expr(expression).run(rules)
 }
 
 /// Each of our classes must be one of egg's, with as many nodes, and egg must have no others.
-pub fn check_same(classes: &[Vec<Term>], egraph: &EGraph) -> Result<(), Box<dyn Error>> {
+pub fn check_same<N: Analysis<Math>>(classes: &[Vec<Term>], egraph: &EGraph<N>) -> Result<(), Box<dyn Error>> {
     let mut seen = BTreeSet::new();
     for forms in classes {
         let find = |form| {

@@ -43,7 +43,7 @@ pub use model::rule_set::{Alias, Helper, Phase, RuleSet, names_rule};
 pub use model::template::{Piece, Template};
 pub use model::types::{Lane, Space, Type, TypeKind};
 pub use model::walk::{Results, Run, Theory, Walk};
-pub use syntax::parse_number;
+pub use syntax::number::{parse_float, parse_number, parse_whole};
 pub use tools::format::format;
 pub use tools::lint::{LintedFiles, lint, locate_rule};
 pub use tools::outline::{Cursor, Definition, NameKind, Outline, Slot, vocabulary};

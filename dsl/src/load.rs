@@ -19,6 +19,7 @@ use crate::model::primitive::{self, GraphPrimitive, Primitive};
 use crate::model::rule::{Expr, HelperId, Rule, RuleId};
 use crate::model::rule_set::{Helper, Phase, RuleSet};
 use crate::model::types::Type;
+use crate::read::language::fact::{defining_term, merging_helper};
 use crate::read::{Declarations, Provider, RuleForm};
 use crate::syntax::{self, family, shadow, text, token_span};
 use crate::vocabulary::SIMPLIFY;
@@ -225,7 +226,7 @@ impl Loader<'_> {
     }
 
     /// The rule set, and where each of its rules is named.
-    fn compile(&mut self, declared: Declarations, resolved: &Resolved) -> (RuleSet, Vec<Span>) {
+    fn compile(&mut self, mut declared: Declarations, resolved: &Resolved) -> (RuleSet, Vec<Span>) {
         let term_name = |term: TermId| &resolved.types.syms[resolved.terms.terms[term.index()].name.index()];
         let empty = |name: &str| Helper {
             name: name.into(),
@@ -281,6 +282,10 @@ impl Loader<'_> {
         }
         for index in 0..set.phases.len() {
             set.phases[index].asks_about_memory = asks_about_memory(&set, &set.phases[index].term);
+        }
+        for fact in &mut declared.language.facts {
+            fact.rules = set.find_helper(&defining_term(&fact.name, &declared.language.sorts[fact.sort].name));
+            fact.merge = set.find_helper(&merging_helper(&fact.name));
         }
         set.language = declared.is_language().then(|| declared.language.into());
         set.aliases = declared.aliases;

@@ -14,14 +14,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::diagnostic::{Checked, Problem, Span, suggestion};
 use crate::model::effects::Denotations;
-use crate::model::language::Language;
+use crate::model::language::{Candidates, Language, TermPrimitive};
 use crate::model::op::{ImmediateKind, Op, OpId};
 use crate::model::primitive::{self, IntegerType, Primitive, Pure};
 use crate::model::rule::Word;
 use crate::model::rule_set::Alias;
 use crate::model::types::Type;
 use crate::syntax::isle_forms::{self, declared_name, pos};
-use crate::syntax::shadow::as_written;
+use crate::syntax::shadow::{as_written, defined_name};
 use crate::syntax::{FORMS, IGNORED_FORMS, Sexp};
 use crate::vocabulary::ENTITIES;
 use op::TypeNames;
@@ -45,12 +45,18 @@ pub(crate) struct Declarations {
     denotations: Denotations,
     /// It has no sort unless the files declare a term language.
     pub language: Language,
+    /// The names that the forms define, whether or not they have been read yet.
+    defined: FxHashSet<String>,
+    /// The rules that other forms stand for.
+    generated: Vec<Sexp>,
 }
 
 pub(crate) enum Provider {
     Op(OpId),
     Primitive(Primitive),
     Phase,
+    /// The term that has the rules of a fact.
+    Fact,
 }
 
 pub(crate) struct RuleForm {
@@ -67,21 +73,29 @@ pub(crate) struct PhaseForm {
     pub lowers: bool,
 }
 
+impl PhaseForm {
+    fn plain(name: String, span: Span) -> Self {
+        Self { name, span, after: None, saturates: false, is_required: false, lowers: false }
+    }
+}
+
 impl Declarations {
     pub fn read(forms: &[Sexp], builtin_files: usize, problems: &mut Vec<Problem>) -> Self {
-        let mut this = Self::default();
+        let defined = forms.iter().filter_map(|form| defined_name(form)?.as_symbol()).map(str::to_owned).collect();
+        let mut this = Self { defined, ..Self::default() };
         for bits in [8, 16, 32, 64] {
             this.names.immediates.insert(format!("u{bits}"), ImmediateKind::Unsigned(bits));
         }
         // Operations need all types, and costs and aliases all operations, wherever those stand. What a user's file says
         // that a name denotes comes too late for the built-in operations, whose rules were verified without it.
         let stage = |form: &&Sexp| match (form.as_form(), (form.span.file as usize) < builtin_files) {
+            (Some(("sort", [_, list])), _) if matches!(list.as_form(), Some(("list", _))) => 1,
             (Some(("type" | "typeset" | "flags" | "sort", _)), _) => 0,
-            (Some(("attribute", _)), _) | (Some(("denotes", _)), true) => 1,
-            (Some(("cost" | "schedule" | "alias", _)), _) => 5,
-            (_, true) => 2,
-            (Some(("denotes", _)), false) => 3,
-            (_, false) => 4,
+            (Some(("attribute", _)), _) | (Some(("denotes", _)), true) => 2,
+            (Some(("cost" | "schedule" | "alias", _)), _) => 6,
+            (_, true) => 3,
+            (Some(("denotes" | "fact", _)), false) => 4,
+            (_, false) => 5,
         };
         let mut staged: Vec<_> = forms.iter().collect();
         staged.sort_by_key(stage);
@@ -90,18 +104,25 @@ impl Declarations {
         while std::mem::replace(&mut count, staged.len()) > count {
             staged.retain(|form| !matches!(form.as_form(), Some(("typeset", _))) || this.add(form).is_err());
         }
-        for form in staged {
-            if let Err(problem) = this.add(form) {
-                this.is_incomplete |=
-                    matches!(form.as_form(), Some((head, _)) if head != "rule" && FORMS.contains(&head));
-                problems.push(problem);
-            }
-        }
+        let mut is_incomplete = false;
+        let mut note = |form: &Sexp, outcome: Checked<()>| {
+            is_incomplete |= outcome.is_err()
+                && matches!(form.as_form(), Some((head, _)) if head != "rule" && FORMS.contains(&head));
+            problems.extend(outcome.err());
+        };
+        // The rules of a term language are read once the types of all terms are known.
+        let sort = forms.iter().find(|form| matches!(form.as_form(), Some(("sort", _))));
+        let is_late = |form: &&Sexp| sort.is_some() && matches!(form.as_form(), Some(("rule" | "extractor", _)));
+        let (late, early): (Vec<_>, Vec<_>) = staged.into_iter().partition(is_late);
+        early.iter().for_each(|form| note(form, this.add(form)));
         this.provide_on_demand(forms);
-        if this.is_language() {
-            this.settle_language();
+        if let Some(sort) = sort.filter(|_| this.is_language()) {
+            this.settle_language(sort.span);
+            let generated = std::mem::take(&mut this.generated);
+            let mut elaborator = language::Elaborator::new(&mut this);
+            late.into_iter().chain(&generated).for_each(|form| note(form, elaborator.add(form)));
         }
-        this
+        Self { is_incomplete, ..this }
     }
 
     /// Whether this is an `extern` extractor that names a pure helper of the right types, which then does the extracting.
@@ -135,6 +156,7 @@ impl Declarations {
             "alias" => self.aliases.extend(alias::read(form, items, &self.ops)?),
             "sort" => self.add_sort(form, items)?,
             "attribute" => self.add_attribute(form, items)?,
+            "fact" => self.add_fact(form, items)?,
             "term" => self.add_term(form, items)?,
             "schedule" => self.add_schedule(form, items)?,
             "cost" => self.set_cost(form, items)?,
@@ -211,27 +233,21 @@ impl Declarations {
     fn set_cost(&mut self, form: &Sexp, items: &[Sexp]) -> Checked<()> {
         let [name, cost @ ..] = items else { return Err(form.malformed("(cost OP N (TYPE N)...)")) };
         let (text, cost) = (name.symbol()?, self.names.cost(form, cost)?);
-        let Some(op) = self.ops.iter_mut().find(|op| op.name == text) else {
+        let Some(index) = self.ops.iter().position(|op| op.name == text) else {
             let help = suggestion(text, self.ops.iter().map(|op| &*op.name));
             return Err(name
                 .span
                 .error(format!("unknown operation `{text}`"), help.unwrap_or("declare it with `op`".into())));
         };
-        op.cost = cost;
+        self.ops[index].cost = cost;
+        self.language.constructors.get_mut(index).into_iter().for_each(|constructor| constructor.cost = None);
         Ok(())
     }
 
     fn add_phase(&mut self, form: &Sexp, items: &[Sexp]) -> Checked<()> {
         let malformed = || form.malformed("(phase NAME [(after PHASE)] [(saturate), (required) or (lowers)])");
         let (name, clauses) = items.split_first().ok_or_else(malformed)?;
-        let mut phase = PhaseForm {
-            name: declared_name(name)?,
-            span: name.span,
-            after: None,
-            saturates: false,
-            is_required: false,
-            lowers: false,
-        };
+        let mut phase = PhaseForm::plain(declared_name(name)?, name.span);
         for clause in clauses {
             match clause.as_form().map(|(keyword, items)| (as_written(keyword), items)) {
                 Some(("after" | "saturate" | "required", _)) if self.is_language() => {
@@ -244,20 +260,28 @@ impl Declarations {
                 _ => return Err(malformed()),
             }
         }
-        for (index, sort) in self.language.sorts.clone().iter().enumerate() {
-            self.provide(&self.term_at_sort(&phase.name, index), name.span, &[&sort.name, &sort.name], Provider::Phase);
+        self.declare_phase(phase);
+        Ok(())
+    }
+
+    fn declare_phase(&mut self, phase: PhaseForm) {
+        for (index, sort) in self.language.sorts.clone().iter().enumerate().filter(|(_, sort)| sort.list.is_none()) {
+            self.provide(
+                &self.term_at_sort(&phase.name, index),
+                phase.span,
+                &[&sort.name, &sort.name],
+                Provider::Phase,
+            );
         }
         if !self.is_language() {
-            self.provide(&phase.name, name.span, &["Value", "Value"], Provider::Phase);
+            self.provide(&phase.name, phase.span, &["Value", "Value"], Provider::Phase);
         }
         self.phases.push(phase);
-        Ok(())
     }
 
     /// Declares the integer primitives and the type constants that some form mentions and none defines.
     fn provide_on_demand(&mut self, forms: &[Sexp]) {
-        let mut seen: FxHashSet<_> =
-            forms.iter().filter_map(|form| crate::syntax::shadow::defined_name(form)?.as_symbol()).collect();
+        let mut seen: FxHashSet<_> = forms.iter().filter_map(|form| defined_name(form)?.as_symbol()).collect();
         let has_types = seen.contains("Type");
         for form in forms {
             form.for_each_atom(&mut |atom| {
@@ -279,17 +303,22 @@ impl Declarations {
         let (constructs, extracts) = match provider {
             Provider::Op(_) => (true, true),
             // cranelift-isle wants every term to be defined somehow, and a phase may have no rules.
-            Provider::Phase | Provider::Primitive(Primitive::Pure(Pure::InSet(_))) => (false, true),
+            Provider::Phase | Provider::Fact => (false, true),
+            Provider::Primitive(
+                Primitive::Pure(Pure::InSet(_)) | Primitive::Term(TermPrimitive::Each(Candidates::Suffixes)),
+            ) => (false, true),
             Provider::Primitive(_) => (true, false),
         };
         self.defs.push(Def::Decl(ast::Decl {
             term: ident(name),
             arg_tys: types[..types.len() - 1].iter().map(|ty| ident(ty)).collect(),
             ret_ty: ident(types[types.len() - 1]),
-            pure: matches!(provider, Provider::Primitive(_)),
-            multi: matches!(provider, Provider::Phase),
-            partial: false,
-            rec: matches!(provider, Provider::Phase),
+            // A guard may build a term, to ask about it.
+            pure: matches!(provider, Provider::Primitive(_)) || (self.is_language() && constructs),
+            multi: matches!(provider, Provider::Phase | Provider::Fact),
+            partial: matches!(provider, Provider::Primitive(Primitive::Term(TermPrimitive::Fact(_))))
+                && !name.contains(' '),
+            rec: matches!(provider, Provider::Phase | Provider::Fact),
             pos,
         }));
         if constructs {

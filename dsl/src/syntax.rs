@@ -3,6 +3,7 @@
 pub(crate) mod family;
 pub(crate) mod isle_forms;
 pub(crate) mod like;
+pub(crate) mod number;
 pub(crate) mod scope;
 pub(crate) mod shadow;
 #[cfg(test)]
@@ -14,6 +15,7 @@ pub(crate) mod tree;
 use cranelift_isle::lexer::Pos;
 
 use crate::diagnostic::{Checked, Problem, Source, Span};
+use crate::syntax::number::{parse_float, parse_number};
 use crate::syntax::tokens::{tokens, word_length};
 
 pub(crate) const FORMS: &[&str] = &[
@@ -35,6 +37,7 @@ pub(crate) const FORMS: &[&str] = &[
     "text",
     "sort",
     "attribute",
+    "fact",
     "term",
     "schedule",
 ];
@@ -51,6 +54,8 @@ pub(crate) struct Sexp {
 pub(crate) enum SexpKind {
     Symbol(String),
     Number(i128),
+    /// A number such as `1/2` or `0.5`, as it is written.
+    Fraction(String),
     Text(String),
     At,
     /// Only the formatter's trees have these.
@@ -73,15 +78,21 @@ pub(crate) fn parse(file: u32, source: &Source, problems: &mut Vec<Problem>) -> 
 fn read_numbers(sexp: &mut Sexp) -> Checked<()> {
     match &mut sexp.kind {
         SexpKind::List(items) => items.iter_mut().try_for_each(read_numbers)?,
-        SexpKind::Symbol(word) if word != "-" && word.starts_with(|c: char| c == '-' || c.is_ascii_digit()) => {
+        SexpKind::Symbol(word) if !is_signs(word) && word.starts_with(|c: char| c == '-' || c.is_ascii_digit()) => {
+            let is_fraction = !word.bytes().skip(1).all(|byte| byte.is_ascii_digit()) && parse_float(word).is_some();
+            let fraction = || is_fraction.then(|| SexpKind::Fraction(word.clone()));
             let help = "write up to 128 bits in decimal, `0x`, `0o` or `0b` form";
-            let number =
-                parse_number(word).ok_or_else(|| sexp.span.error(format!("`{word}` is not a number"), help))?;
-            sexp.kind = SexpKind::Number(number);
+            let number = parse_number(word).map(SexpKind::Number).or_else(fraction);
+            sexp.kind = number.ok_or_else(|| sexp.span.error(format!("`{word}` is not a number"), help))?;
         }
         _ => {}
     }
     Ok(())
+}
+
+/// Whether a word is made of signs, as the name of a term may be.
+pub(crate) fn is_signs(word: &str) -> bool {
+    word.chars().all(|c| "+-*/%^<>=!&|~".contains(c))
 }
 
 /// The token that starts at `pos`.
@@ -90,17 +101,15 @@ pub(crate) fn token_span(sources: &[&Source], pos: Pos) -> Span {
     Span { file: pos.file as u32, start: pos.offset as u32, end: (pos.offset + length) as u32 }
 }
 
-/// A number as rules write it.
-pub fn parse_number(text: &str) -> Option<i128> {
-    let digits = text.strip_prefix('-').unwrap_or(text).replace('_', "").to_ascii_lowercase();
-    let prefixed = [("0x", 16), ("0o", 8), ("0b", 2), ("", 10)];
-    let (digits, radix) = prefixed.iter().find_map(|&(prefix, radix)| Some((digits.strip_prefix(prefix)?, radix)))?;
-    let magnitude = u128::from_str_radix(digits, radix).ok()?;
-    // As in ISLE, a number is its low 128 bits.
-    Some(if text.starts_with('-') { magnitude.wrapping_neg() } else { magnitude } as i128)
-}
-
 impl Sexp {
+    pub fn word(text: &str, span: Span) -> Self {
+        Self { kind: SexpKind::Symbol(text.to_owned()), span }
+    }
+
+    pub fn of(items: Vec<Self>, span: Span) -> Self {
+        Self { kind: SexpKind::List(items), span }
+    }
+
     pub fn as_symbol(&self) -> Option<&str> {
         match &self.kind {
             SexpKind::Symbol(name) => Some(name),

@@ -9,6 +9,7 @@ use isleta::inspect::{Explanation, Instruction, PhaseGraph, Pressure, ValueHisto
 use serde_json::json;
 
 use super::report::{Failure, Reporter};
+use super::terms::TermLimits;
 use super::{CompilerOptions, terms};
 
 #[derive(Args)]
@@ -17,7 +18,7 @@ pub struct Options {
     file: PathBuf,
     /// Follow one value of the source through the phases: `v7`, `%function:v7`, or the number of a line
     value: Option<String>,
-    /// Show how each stage changes the IR
+    /// Show how each stage changes the IR, or each round a term
     #[arg(long, conflicts_with = "value")]
     steps: bool,
     /// Show where the most values are live, and which
@@ -28,6 +29,8 @@ pub struct Options {
     html: Option<PathBuf>,
     #[command(flatten)]
     compiler: CompilerOptions,
+    #[command(flatten)]
+    limits: TermLimits,
 }
 
 /// The name is optional, so without this an input or a value could be taken for it.
@@ -37,12 +40,19 @@ fn page_path(text: &str) -> Result<PathBuf, &'static str> {
 }
 
 pub fn explain(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
-    let rules = options.compiler.load(reporter)?;
+    let rules = options.compiler.load(options.limits, reporter)?;
     if rules.declare_terms() {
-        if options.value.is_some() || options.steps || options.pressure || options.html.is_some() {
-            return Err("terms have no values to follow, no stages, no registers and no page".to_owned().into());
-        }
-        return terms::explain(&rules, options.compiler.rules.input, &options.file, reporter);
+        let (limits, file) = (options.compiler.rules.input, &options.file);
+        return match &options.html {
+            _ if options.value.is_some() || options.pressure => {
+                Err("terms have no values to follow, and no registers".to_owned().into())
+            }
+            Some(path) => {
+                options.compiler.write_output(path, file, "html", &terms::page(&rules, limits, file)?, reporter)
+            }
+            None if options.steps => terms::steps(&rules, limits, file, reporter),
+            None => terms::explain(&rules, limits, file, reporter),
+        };
     }
     let compiler = options.compiler.compiler_of(rules);
     let explanation = compiler.explain(&options.compiler.read(&options.file)?)?;

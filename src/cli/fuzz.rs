@@ -13,16 +13,17 @@ use serde_json::{Value, json};
 
 use super::device::DeviceOptions;
 use super::report::{Failure, Reporter};
-use super::{CompilerOptions, files};
+use super::terms::TermLimits;
+use super::{CompilerOptions, files, terms};
 
 /// Programs are tried this many at a time on all cores, and mismatches are then looked into in order.
-const BATCH: u64 = 64;
+pub const BATCH: u64 = 64;
 
 #[derive(Args)]
 pub struct Options {
-    /// How many programs to try
-    #[arg(long, value_name = "N", default_value_t = 1000)]
-    programs: u64,
+    /// How many programs or terms to try [default: 1000 programs, or 10000 terms]
+    #[arg(long, value_name = "N")]
+    programs: Option<u64>,
     /// The seed of the first program; the others follow it
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -33,6 +34,8 @@ pub struct Options {
     device: DeviceOptions,
     #[command(flatten)]
     compiler: CompilerOptions,
+    #[command(flatten)]
+    limits: TermLimits,
 }
 
 thread_local! {
@@ -48,17 +51,28 @@ fn with_fuzzer<T>(compiler: &Compiler, device: &Device, mismatches: usize, work:
 }
 
 pub fn fuzz(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
+    let mut rules = options.compiler.load(options.limits, reporter)?;
+    if rules.declare_terms() {
+        reporter.warn_of_idle(options.device.words(), "terms");
+        let words = [options.compiler.words(), options.limits.words()].concat();
+        return terms::fuzz(
+            rules,
+            (options.seed, options.programs.unwrap_or(10_000)),
+            (&options.out, &words),
+            reporter,
+        );
+    }
     reporter.warn_of_idle(options.compiler.linking_words(), "random programs");
-    let mut rules = options.compiler.compiling_rules(reporter)?;
     check_conventions(&rules)?;
+    let programs = options.programs.unwrap_or(1000);
     let device = options.device.open(Limits::default())?;
-    let (progress, mut findings) = (ProgressBar::new(options.programs), Vec::new());
+    let (progress, mut findings) = (ProgressBar::new(programs), Vec::new());
     let (mut tried, mut skipped, mut can_go_on) = (0, 0, true);
     let (mut applied, mut declared) = (BTreeSet::new(), BTreeSet::new());
-    while tried < options.programs && can_go_on {
+    while tried < programs && can_go_on {
         let (compiler, found) = (options.compiler.compiler_of(rules.clone()), findings.len());
         let seeds: Vec<_> =
-            (tried..options.programs).take(BATCH as usize).map(|index| options.seed.wrapping_add(index)).collect();
+            (tried..programs).take(BATCH as usize).map(|index| options.seed.wrapping_add(index)).collect();
         let trial = |&seed: &u64| {
             let mut names = BTreeSet::new();
             let trial = |fuzzer: &Fuzzer| (fuzzer.trial_noting(seed, &mut names), fuzzer.declared_operations());
@@ -118,13 +132,18 @@ fn quoted(word: &str) -> String {
     if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''").replace(['\n', '\r'], " ")) }
 }
 
+/// The command that runs a test, with these arguments.
+pub fn replay_line(words: &[String]) -> String {
+    words.iter().fold("isleta test".to_owned(), |line, word| format!("{line} {}", quoted(word)))
+}
+
 /// Writes the test and says what was found.
 fn report(options: &Options, seed: u64, finding: &Finding, reporter: &mut Reporter) -> Result<Value, Failure> {
     let [test, costs] = ["clif", "isle"].map(|extension| options.out.join(format!("seed-{seed}.{extension}")));
     let mut words = [vec![test.display().to_string()], options.compiler.words(), options.device.words()].concat();
     words.extend((!finding.costs.is_empty()).then(|| format!("--rules={}", costs.display())));
     words.extend(finding.disabled.iter().map(|rule| format!("--disable={rule}")));
-    let replay = words.iter().fold("isleta test".to_owned(), |line, word| format!("{line} {}", quoted(word)));
+    let replay = replay_line(&words);
 
     files::create_folder(&options.out)?;
     if !finding.costs.is_empty() {

@@ -10,6 +10,7 @@ use serde_json::json;
 use super::files;
 use super::limits::{InputLimits, RecursionLimit};
 use super::report::{Failure, Reporter};
+use super::terms::TermLimits;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Rules")]
@@ -140,12 +141,14 @@ impl CompilerOptions {
     }
 
     /// Rules for the compiler, or for a term language.
-    pub fn load(&self, reporter: &mut Reporter) -> Result<Rules, Failure> {
+    pub fn load(&self, limits: TermLimits, reporter: &mut Reporter) -> Result<Rules, Failure> {
         let rules = self.rules.load(&[], reporter)?;
         if rules.declare_terms() {
             reporter.warn_of_idle([self.target_words(), self.linking_words()].concat(), "terms");
+        } else {
+            reporter.warn_of_idle(limits.words(), "programs");
         }
-        Ok(rules)
+        Ok(rules.with_term_limits(limits.get()))
     }
 
     pub fn compiling_rules(&self, reporter: &mut Reporter) -> Result<Rules, Failure> {
@@ -153,7 +156,9 @@ impl CompilerOptions {
         if rules.declare_terms() {
             let error = Diagnostic::error("these rules declare a term language, and compile nothing");
             return Err(error
-                .with_help("`rewrite`, `explain`, `why-not`, `profile`, `test` and `verify` take them")
+                .with_help(
+                    "`rewrite`, `explain`, `why-not`, `profile`, `coverage`, `test`, `fuzz` and `verify` take them",
+                )
                 .into());
         }
         Ok(rules)

@@ -4,11 +4,12 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use clap::Args;
-use isleta::Arch;
 use isleta::inspect::{Gap, Profile, RuleCoverage};
+use isleta::{Arch, Diagnostic};
 use serde_json::json;
 
 use super::report::{Failure, Reporter};
+use super::terms::TermLimits;
 use super::{CompilerOptions, files, terms};
 
 #[derive(Args)]
@@ -25,19 +26,23 @@ pub struct FileOptions {
     file: PathBuf,
     #[command(flatten)]
     compiler: CompilerOptions,
+    #[command(flatten)]
+    limits: TermLimits,
 }
 
 #[derive(Args)]
 pub struct CoverageOptions {
-    /// Files of LLVM IR, CLIF or IR text, or folders to search for `.ll`, `.clif` and `.ir` files; with none, only the gaps are listed
+    /// Files of LLVM IR, CLIF or IR text, or folders to search for `.ll`, `.clif` and `.ir` files; with none, only the gaps are listed; with a term language, `.terms` files
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
     compiler: CompilerOptions,
+    #[command(flatten)]
+    limits: TermLimits,
 }
 
 pub fn why_not(options: &WhyNotOptions, reporter: &mut Reporter) -> Result<(), Failure> {
-    let rules = options.input.compiler.load(reporter)?;
+    let rules = options.input.compiler.load(options.input.limits, reporter)?;
     if rules.declare_terms() {
         return terms::why_not(
             &rules,
@@ -62,7 +67,7 @@ pub fn why_not(options: &WhyNotOptions, reporter: &mut Reporter) -> Result<(), F
 }
 
 pub fn profile(options: &FileOptions, reporter: &mut Reporter) -> Result<(), Failure> {
-    let rules = options.compiler.load(reporter)?;
+    let rules = options.compiler.load(options.limits, reporter)?;
     if rules.declare_terms() {
         return terms::profile(&rules, options.compiler.rules.input, &options.file, reporter);
     }
@@ -97,10 +102,16 @@ fn profile_text(profile: &Profile, file: &str) -> String {
 }
 
 pub fn coverage(options: &CoverageOptions, reporter: &mut Reporter) -> Result<(), Failure> {
-    let compiler = options.compiler.compiler(reporter)?;
+    let rules = options.compiler.load(options.limits, reporter)?;
+    let is_of_terms = rules.declare_terms();
+    if is_of_terms && options.paths.is_empty() {
+        return Err(reporter
+            .misuse(Diagnostic::error("name the terms to rewrite").with_help("give `.terms` files, or folders")));
+    }
+    let compiler = options.compiler.compiler_of(rules);
     let (mut coverage, mut faults) = (compiler.coverage(), Vec::new());
     if !options.paths.is_empty() {
-        for path in files::find_programs(&options.paths)? {
+        for path in if is_of_terms { files::find_terms } else { files::find_programs }(&options.paths)? {
             if let Err(Failure(diagnostics)) =
                 options.compiler.read(&path).and_then(|source| Ok(coverage.add(&source)?))
             {
@@ -111,8 +122,16 @@ pub fn coverage(options: &CoverageOptions, reporter: &mut Reporter) -> Result<()
     if !faults.is_empty() && coverage.rules().iter().all(|row| row.matched == 0) {
         return Err(Failure(faults));
     }
-    let (rules, gaps) = (if options.paths.is_empty() { Vec::new() } else { coverage.rules() }, compiler.gaps());
-    reporter.result(|| counts_text(&rules) + &gaps_text(&gaps), || json!({ "rules": rules, "gaps": gaps }));
+    let rules = if options.paths.is_empty() { Vec::new() } else { coverage.rules() };
+    let gaps = if is_of_terms { Vec::new() } else { compiler.gaps() };
+    let text = || {
+        if is_of_terms {
+            counts_text(&rules).trim_end().to_owned() + "\n"
+        } else {
+            counts_text(&rules) + &gaps_text(&gaps)
+        }
+    };
+    reporter.result(text, || json!({ "rules": rules, "gaps": gaps }));
     if faults.is_empty() { Ok(()) } else { Err(Failure(faults)) }
 }
 

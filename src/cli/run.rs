@@ -77,7 +77,7 @@ pub fn run(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
     }
     let device = options.device.open(options.simulator.limits())?;
     let ptx = if is_ptx {
-        Ptx::from_text(source.text()).with_declarations(&options.compiler.load(reporter)?)
+        Ptx::from_text(source.text()).with_declarations(&options.compiler.compiling_rules(reporter)?)
     } else {
         options.compiler.compiler(reporter)?.for_arch(options.compiler.arch_for(&device)?).compile(&source)?
     };

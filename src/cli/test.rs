@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::device::{DeviceOptions, SimulatorOptions};
 use super::report::{Failure, Reporter};
+use super::terms::TermLimits;
 use super::{CompilerOptions, files};
 
 #[derive(Args)]
@@ -30,10 +31,12 @@ pub struct Options {
     simulator: SimulatorOptions,
     #[command(flatten)]
     compiler: CompilerOptions,
+    #[command(flatten)]
+    limits: TermLimits,
 }
 
 pub fn test(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
-    let rules = options.compiler.load(reporter)?;
+    let rules = options.compiler.load(options.limits, reporter)?;
     let paths =
         if rules.declare_terms() { files::find_terms(&options.paths) } else { files::find_programs(&options.paths) }?;
     let device = options.device.open(options.simulator.limits())?;

@@ -43,8 +43,28 @@ impl<'a> Coverage<'a> {
         Self { backend, counts: rules.rule_ids().map(zero).collect() }
     }
 
+    /// Rewrites each term. A rule is extracted each time that it stands in the chain to the cheapest form.
+    fn add_terms(&mut self, source: &Source) -> Result<(), Error> {
+        let rewriter = self.backend.rules.rewriter()?;
+        for (_, term) in rewriter.read(source)? {
+            let (rewritten, chain) = rewriter.explain(&term)?;
+            for count in &mut self.counts {
+                let usage = rewritten.usage.iter().find(|usage| usage.rule == count.rule);
+                count.matched += usage.map_or(0, |usage| usage.matched);
+                count.applied += usage.map_or(0, |usage| usage.applied);
+                let links = chain.iter().filter(|link| link.rule == count.rule).count() as u64;
+                count.extracted = count.extracted.map(|earlier| earlier + links);
+            }
+        }
+        Ok(())
+    }
+
     /// Compiles each function of a file by itself, as a test does. One without a lowering counts as far as it gets.
+    /// With a term language, it rewrites each term of the file.
     pub fn add(&mut self, source: &Source) -> Result<(), Error> {
+        if self.backend.rules.declare_terms() {
+            return self.add_terms(source);
+        }
         let rules = &self.backend.rules.set;
         let program = input::parse(source, rules)?;
         for (function, _) in program.headings().iter().enumerate().filter(|(_, heading)| heading.has_body) {

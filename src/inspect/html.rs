@@ -16,7 +16,7 @@ impl Explanation {
              content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n\
              <style>\n{}</style>\n<body>\n<script type=\"application/json\" id=\"data\">{data}</script>\n\
              <script>\n{}</script>\n</body>\n</html>\n",
-            include_str!("page.css"),
+            concat!(include_str!("colors.css"), include_str!("page.css")),
             include_str!("page.js"),
         )
     }

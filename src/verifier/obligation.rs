@@ -1,7 +1,8 @@
 //! All that has to be verified for some rules to be safe, which is more than the rules of their phases.
 
+use isleta_dsl::language::Language;
 use isleta_dsl::{OpId, RuleId, names_rule};
-use isleta_verify::{Counterexample, Solver, Verdict, verify_commutativity};
+use isleta_verify::{Counterexample, Solver, Verdict, verify_commutativity, verify_term_rule};
 use rayon::prelude::*;
 
 use super::{PhaseRule, RegressionTest, convention};
@@ -24,6 +25,8 @@ enum Kind<'a> {
     /// A helper's rule, and the rules that come to it and are not verified for their own sake.
     Helper(RuleId, Vec<PhaseRule<'a>>),
     Convention(RuleId),
+    /// A rule that gives or merges a fact of this language.
+    Fact(RuleId, &'a Language),
     Commutativity(OpId),
 }
 
@@ -33,6 +36,7 @@ impl Rules {
     /// - each rule of a phase, with the helpers that it calls;
     /// - each rule of a helper that other rules call, such as built-in ones;
     /// - each rule of a calling convention;
+    /// - each rule of a fact that has a meaning;
     /// - each `(commutative)`.
     #[doc(hidden)]
     pub fn obligations(&self, is_wanted: impl Fn(&Obligation<'_>) -> bool) -> Vec<Obligation<'_>> {
@@ -55,7 +59,11 @@ impl Rules {
         let conventions = convention::rules(set);
         for id in helper_rules {
             let callers = std::mem::take(&mut callers[id.index()]);
-            let kind = if conventions.contains(&id) { Kind::Convention(id) } else { Kind::Helper(id, callers) };
+            let kind = match set.language().zip(set.fact_of(id)) {
+                Some((language, fact)) if language.facts[fact].means.is_some() => Kind::Fact(id, language),
+                _ if conventions.contains(&id) => Kind::Convention(id),
+                _ => Kind::Helper(id, callers),
+            };
             if !matches!(&kind, Kind::Helper(_, callers) if callers.is_empty()) {
                 all.push(of_rule(id, kind));
             }
@@ -108,7 +116,7 @@ impl<'a> Obligation<'a> {
         let ops = match self.kind {
             Kind::Rule(PhaseRule { id, .. }) | Kind::Helper(id, _) => set.named_ops(id),
             Kind::Commutativity(op) => vec![op],
-            Kind::Convention(_) => Vec::new(),
+            Kind::Convention(_) | Kind::Fact(..) => Vec::new(),
         };
         // The constructor of a term says nothing that a machine could contradict.
         let executable = ops.into_iter().map(|id| set.op(id)).filter(|op| op.means.is_some() || op.is_effect);
@@ -121,6 +129,7 @@ impl<'a> Obligation<'a> {
             Kind::Rule(rule) => rule.verify(solver),
             Kind::Helper(_, callers) => verify_callers(callers, solver),
             &Kind::Convention(id) => convention::verify(&self.rules.set, id),
+            &Kind::Fact(id, language) => verify_term_rule(&self.rules.set, language, id, solver),
             &Kind::Commutativity(op) => verify_commutativity(&self.rules.set, op, solver),
         }
     }
@@ -131,6 +140,7 @@ impl<'a> Obligation<'a> {
             Kind::Rule(rule) => rule.regression_test(counterexample),
             Kind::Helper(id, callers) => PhaseRule { id: *id, ..callers[0] }.regression_test(counterexample),
             Kind::Convention(_) => Err("every program with such a signature is refused".into()),
+            Kind::Fact(..) => Err("a term language has no code to run".into()),
             Kind::Commutativity(_) => Err("the fault is in a declaration".into()),
         }
     }

@@ -1,13 +1,11 @@
 //! Computes guards and results, and matches one rule at a time, as helpers need.
 //!
-//! A register holds an id, the code of a word, or the index of a variant with fields. ISLE's types keep them apart.
+//! A register holds an id, the code of a word, or that of a variant or a set. ISLE's types keep them apart.
 
-use indexmap::IndexSet;
-use isleta_dsl::language::MAX_OPERANDS;
+use isleta_dsl::language::{Candidates, MAX_OPERANDS, TermPrimitive};
 use isleta_dsl::{Expr, GraphPrimitive, HelperId, OpId, Primitive, RuleSet, Step};
-use rustc_hash::FxBuildHasher;
 
-use crate::graph::{Graph, Node, SHORT};
+use crate::graph::{Graph, Id, Node, SHORT};
 use crate::host::Answers;
 use crate::index::Index;
 
@@ -34,8 +32,9 @@ pub(crate) struct Evaluator<'a> {
     pub has_subsumed: bool,
     /// Each new node gets an [alias](Graph::alias).
     pub is_exact: bool,
+    /// By rule of a helper: how often it has matched, and how often it has given a result.
+    pub helper_uses: Vec<[u64; 2]>,
     answers: &'a Answers<'a>,
-    variants: IndexSet<(u32, Vec<u32>), FxBuildHasher>,
     /// The helpers that are running, with their arguments.
     calls: Vec<(HelperId, Vec<u32>)>,
     depth: u32,
@@ -58,7 +57,7 @@ impl<'a> Evaluator<'a> {
             has_subsumed: false,
             is_exact: false,
             answers,
-            variants: IndexSet::default(),
+            helper_uses: Vec::new(),
             calls: Vec::new(),
             depth: 0,
         }
@@ -105,8 +104,7 @@ impl<'a> Evaluator<'a> {
             &Expr::Op(op, ref parts, _) => {
                 let mut node = Node { op, fields: [0; MAX_OPERANDS] };
                 node.fields[..parts.len()].copy_from_slice(&all(parts)?);
-                let id = self.graph.add(node);
-                Some(if self.is_exact { self.graph.alias(node, id) } else { id })
+                Some(self.add(node))
             }
             Expr::Primitive(Primitive::Pure(pure), parts) => {
                 let mut arguments = [0; 3];
@@ -117,7 +115,14 @@ impl<'a> Evaluator<'a> {
             }
             Expr::Variant(tag, parts) => {
                 let fields = all(parts)?;
-                Some(self.variants.insert_full((*tag, fields)).0 as u32)
+                Some(self.graph.values.encode(&[&[*tag], &fields[..]].concat()))
+            }
+            &Expr::Primitive(Primitive::Term(primitive), ref parts) => {
+                let mut arguments = [0; 2];
+                for (argument, part) in arguments.iter_mut().zip(parts) {
+                    *argument = self.compute(part, frame)?;
+                }
+                self.answer(primitive, arguments)
             }
             Expr::Call(helper, parts, _) => {
                 let arguments = all(parts)?;
@@ -145,8 +150,69 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    fn add(&mut self, node: Node) -> Id {
+        if self.is_exact { self.graph.add_exactly(node) } else { self.graph.add(node) }
+    }
+
+    fn answer(&mut self, primitive: TermPrimitive, [a, b]: [u32; 2]) -> Option<u32> {
+        match primitive {
+            TermPrimitive::Fact(fact) => self.graph.facts.read(fact, self.index.root(self.graph.behind(a))?),
+            TermPrimitive::Numeric(numeric) => {
+                let words = &mut self.graph.words;
+                numeric.apply(words.decode(a), words.decode(b)).map(|word| words.encode(word))
+            }
+            TermPrimitive::Set(operation) => Some(self.graph.apply_to_sets(operation, a, b)),
+            TermPrimitive::Prefix => {
+                let (mut cells, end) = (self.suffixes(a)?, self.graph.find(b));
+                let empty = cells.pop()?;
+                cells.truncate(cells.iter().position(|&cell| self.graph.find(cell) == end).unwrap_or(cells.len()));
+                Some(self.prepend(&cells, empty))
+            }
+            TermPrimitive::Append => self.suffixes(a).map(|cells| self.prepend(&cells[..cells.len() - 1], b)),
+            TermPrimitive::Each(_) => None,
+        }
+    }
+
+    /// A list, and what is left of it after each item.
+    fn suffixes(&mut self, list: Id) -> Option<Vec<Id>> {
+        let graph = &*self.graph;
+        let rest =
+            |&cell: &Id| Some(graph.node(cell)).filter(|node| graph.shape(node.op).arity > 0).map(|it| it.fields[1]);
+        let cells: Vec<_> = std::iter::successors(Some(list), rest).collect();
+        cells.iter().try_for_each(|_| self.spend_step()).map(|()| cells)
+    }
+
+    /// The items of these cells, and then those of a list.
+    fn prepend(&mut self, cells: &[Id], list: Id) -> Id {
+        cells.iter().rfold(list, |rest, &cell| {
+            let mut node = *self.graph.node(cell);
+            node.fields[1] = rest;
+            self.add(node)
+        })
+    }
+
+    /// The register that a step fills with one value after another, and those values, if it is such a step.
+    #[inline]
+    pub fn candidates(&mut self, step: &Step, frame: &mut [u32]) -> Option<(usize, Vec<Id>)> {
+        let &Step::Compute { expr: Expr::Primitive(Primitive::Term(TermPrimitive::Each(which)), ref parts), out } =
+            step
+        else {
+            return None;
+        };
+        let argument = parts.first().and_then(|part| self.compute(part, frame)).map(|id| self.graph.behind(id));
+        let candidates = match which {
+            Candidates::Classes(sort) => {
+                self.steps_left = self.steps_left.saturating_sub(self.index.classes().len() as u64);
+                Some(self.index.classes().iter().copied().filter(|&class| self.graph.sort(class) == sort).collect())
+            }
+            Candidates::Users(op, field) => argument.map(|id| self.index.users(self.graph, id, op, field)),
+            Candidates::Suffixes => argument.and_then(|list| self.suffixes(list)),
+        };
+        Some((out, candidates.unwrap_or_default()))
+    }
+
     /// A class can contain itself, so a call fails if it comes round to itself.
-    fn call(&mut self, id: HelperId, arguments: Vec<u32>) -> Option<u32> {
+    pub fn call(&mut self, id: HelperId, arguments: Vec<u32>) -> Option<u32> {
         self.spend_step()?;
         if self.depth > max_recursion(self.rules) {
             return self.stop(Halt::Depth(id));
@@ -158,14 +224,20 @@ impl<'a> Evaluator<'a> {
         let helper = rules.helper(id);
         frame.resize(helper.registers.max(frame.len()) + MAX_OPERANDS, 0);
         self.calls.push((id, arguments));
-        let mut candidates = helper.rules.iter().filter(|&&rule| rules.is_enabled(rule)).map(|&rule| rules.rule(rule));
-        let rule = candidates.find(|rule| self.matches(&rule.steps, &mut frame, &mut |_, _| {}));
-        let word = rule.filter(|_| self.halt.is_none()).and_then(|rule| self.compute(&rule.result, &mut frame));
+        let mut candidates = helper.rules.iter().filter(|&&rule| rules.is_enabled(rule));
+        let rule = candidates.find(|&&rule| self.matches(&rules.rule(rule).steps, &mut frame, &mut |_, _| {}));
+        let word =
+            rule.filter(|_| self.halt.is_none()).and_then(|&it| self.compute(&rules.rule(it).result, &mut frame));
+        if let Some(rule) = rule.filter(|_| !self.is_exact) {
+            self.helper_uses.resize(rules.rules().len(), [0; 2]);
+            let [matched, applied] = &mut self.helper_uses[rule.index()];
+            (*matched, *applied) = (*matched + 1, *applied + u64::from(word.is_some()));
+        }
         self.calls.pop();
         word
     }
 
-    /// Runs any step but [`Step::Node`].
+    /// Runs any step that has only one way to succeed.
     #[inline]
     pub fn passes(&mut self, step: &Step, frame: &mut [u32]) -> bool {
         match *step {
@@ -174,8 +246,8 @@ impl<'a> Evaluator<'a> {
             Step::SameValue(a, b) => self.index.are_same(self.graph.behind(frame[a]), self.graph.behind(frame[b])),
             Step::Compute { ref expr, out } => self.compute(expr, frame).map(|word| frame[out] = word).is_some(),
             Step::Variant { input, tag, fields, out } => {
-                let variant = self.variants.get_index(frame[input] as usize).filter(|variant| variant.0 == tag);
-                variant.map(|variant| frame[out..out + fields].copy_from_slice(&variant.1)).is_some()
+                let own = self.graph.values.decode(frame[input]).strip_prefix(&[tag]);
+                own.map(|own| frame[out..out + fields].copy_from_slice(own)).is_some()
             }
             Step::Node { .. } => false,
         }
@@ -200,6 +272,10 @@ impl<'a> Evaluator<'a> {
                     self.matches(rest, frame, failed)
                 })
             }
+            _ if let Some((out, candidates)) = self.candidates(step, frame) => candidates.into_iter().any(|id| {
+                frame[out] = id;
+                self.matches(rest, frame, failed)
+            }),
             _ => self.passes(step, frame) && self.matches(rest, frame, failed),
         };
         self.depth -= 1;

@@ -3,30 +3,46 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use isleta_dsl::RuleSet;
+use isleta_dsl::{OpId, RuleSet};
 
+use crate::cost::cost;
 use crate::error::Error;
 use crate::graph::{Graph, Id, Node};
+use crate::report::{Link, Rewritten};
+use crate::saturate::Run;
 use crate::term::Term;
+
+/// Counts of the nodes that are avoided at any cost, the worst first.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Flaws {
+    /// Those without a spelling, once the term is lowered.
+    pub unspelled: u32,
+    /// Those whose cost cannot be computed.
+    pub unpriced: u32,
+    hidden: u32,
+}
 
 /// Sums over a term as a tree, the weightiest first.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Price {
-    /// Nodes without a spelling, once the term is lowered.
-    pub unspelled: u32,
-    hidden: u32,
+    pub flaws: Flaws,
     pub cost: u64,
     size: u32,
 }
 
 impl Price {
     fn plus(self, other: Self) -> Self {
-        Self {
-            unspelled: self.unspelled.saturating_add(other.unspelled),
-            hidden: self.hidden.saturating_add(other.hidden),
-            cost: self.cost.saturating_add(other.cost),
-            size: self.size.saturating_add(other.size),
-        }
+        let flaws = Flaws {
+            unspelled: self.flaws.unspelled.saturating_add(other.flaws.unspelled),
+            unpriced: self.flaws.unpriced.saturating_add(other.flaws.unpriced),
+            hidden: self.flaws.hidden.saturating_add(other.flaws.hidden),
+        };
+        Self { flaws, cost: self.cost.saturating_add(other.cost), size: self.size.saturating_add(other.size) }
+    }
+
+    /// Whether such a term can be a result.
+    pub fn is_valid(self) -> bool {
+        self.flaws.unspelled == 0 && self.flaws.unpriced == 0
     }
 }
 
@@ -55,13 +71,10 @@ impl Cheapest {
         };
         for (position, member) in graph.members().iter().enumerate() {
             let (node, hidden) = (graph.node(member.id), graph.is_hidden(member.id).into());
-            let (op, earlier) = (rules.op(node.op), uses.len());
-            let price = Price {
-                unspelled: (is_lowered && op.prints.is_none()).into(),
-                hidden,
-                cost: op.usual_cost().into(),
-                size: 1,
-            };
+            let (cost, earlier) = (cost(graph, rules, member), uses.len());
+            let unspelled = (is_lowered && !has_spelling(rules, node.op)).into();
+            let flaws = Flaws { unspelled, unpriced: cost.is_none().into(), hidden };
+            let price = Price { flaws, cost: cost.unwrap_or(0), size: 1 };
             this.prices[member.id as usize] = price;
             for field in graph.shape(node.op).terms() {
                 uses.push((
@@ -115,5 +128,62 @@ impl Cheapest {
             }
         }
         is_reached
+    }
+}
+
+fn has_spelling(rules: &RuleSet, op: OpId) -> bool {
+    rules.op(op).prints.is_some() || rules.language().is_some_and(|language| language.list_of(op).is_some())
+}
+
+impl Run<'_> {
+    /// Fails if even the cheapest term of a class lacks a spelling that it needs, or a cost.
+    pub fn check_choice(&self, cheapest: &Cheapest, class: Id) -> Result<(), Error> {
+        let (graph, rules, price) = (&self.graph, &*self.rewriter.rules, cheapest.price(cheapest.choice(class)));
+        if price.is_valid() {
+            return Ok(());
+        }
+        let is_reached = cheapest.reached_from(graph, vec![class]);
+        let members = || graph.members().iter().filter(|member| is_reached[member.id as usize]);
+        let cut = self.saturations.last().filter(|saturation| saturation.is_cut_short());
+        let mut ops = members().rev().map(|member| graph.node(member.id).op);
+        if let Some(op) = ops.find(|&op| price.flaws.unspelled > 0 && !has_spelling(rules, op)) {
+            let help = cut.map_or("add a rule that gives a term with `prints` for it".into(), ToString::to_string);
+            return Err(Error::new(format!("no rule lowers `{}`", rules.op(op).name), help));
+        }
+        let unpriced =
+            members().filter(|member| cost(graph, rules, member).is_none()).min_by_key(|it| cheapest.price(it.id).size);
+        let term = cheapest.term(graph, unpriced.map_or(cheapest.choice(class), |member| member.id))?;
+        let help = "its formula reads a fact that no rule gives there, or is negative or not defined";
+        Err(Error::new(format!("the cost of `{term}` cannot be computed"), help))
+    }
+
+    /// The cheapest form of the first root.
+    pub fn extract(&mut self) -> Result<Rewritten, Error> {
+        let (class, cheapest, graph) = (self.graph.find(self.roots[0]), self.cheapest(), &self.graph);
+        self.check_choice(&cheapest, class)?;
+        let best = cheapest.choice(class);
+        let others = graph.members().iter().filter(|member| member.class == class && member.id != best);
+        let second = others.map(|member| (cheapest.price(member.id), member.id)).min().filter(|it| it.0.is_valid());
+        Ok(Rewritten {
+            term: cheapest.term(graph, best)?,
+            cost: cheapest.price(best).cost,
+            facts: graph.known_of(class),
+            runner_up: second.and_then(|(price, id)| Some((cheapest.term(graph, id).ok()?, price.cost))),
+            saturations: self.saturations.clone(),
+            usage: self.usage(),
+        })
+    }
+
+    /// The same, with the rules that lead to it.
+    pub fn explain(&mut self) -> Result<(Rewritten, Vec<Link>), Error> {
+        let rewritten = self.extract()?;
+        let end = self.graph.add_term(&rewritten.term);
+        Ok((rewritten, self.chain(end)?))
+    }
+
+    /// The rules that lead from the first root to an id of its class.
+    pub fn chain(&self, end: Id) -> Result<Vec<Link>, Error> {
+        let (graph, rules) = (&self.graph, &*self.rewriter.rules);
+        graph.proofs.as_ref().map_or(Ok(Vec::new()), |proofs| proofs.chain(graph, rules, self.roots[0], end))
     }
 }

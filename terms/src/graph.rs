@@ -9,13 +9,15 @@ use std::sync::Arc;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 use indexmap::IndexSet;
-use isleta_dsl::language::{Field, Language, MAX_OPERANDS};
+use isleta_dsl::language::{Field, Language, MAX_OPERANDS, SortId};
 use isleta_dsl::{OpId, RuleId, Word};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::error::Error;
-use crate::proof::Proofs;
-use crate::term::{Item, MAX_ITEMS, Term, too_large};
+use crate::facts::Facts;
+use crate::proof::{Cause, Proofs};
+use crate::term::{Item, Term, too_large};
+use crate::values::Values;
 use crate::words::Words;
 
 pub(crate) type Id = u32;
@@ -81,6 +83,13 @@ pub(crate) struct Member {
     pub changed_at: u32,
 }
 
+/// What a rule has done.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Event {
+    Union { rule: RuleId, from: Id, to: Id },
+    Fact { rule: RuleId, class: Id, value: u32 },
+}
+
 pub(crate) struct Graph {
     pub language: Arc<Language>,
     shapes: Vec<Shape>,
@@ -93,18 +102,26 @@ pub(crate) struct Graph {
     /// The fields of long nodes, from the third on.
     rests: IndexSet<[u32; MAX_OPERANDS], FxBuildHasher>,
     pub words: Words,
+    pub values: Values,
+    pub facts: Facts,
+    /// A fact without `merge` has had two values for one class.
+    pub has_conflict: bool,
     /// The word of a name is its index here.
     pub names: IndexSet<Arc<str>, FxBuildHasher>,
     pub clock: u32,
     /// How many nodes have been added or hidden, and unions made.
     pub changes: u64,
     pub proofs: Option<Proofs>,
+    /// In order, if they are kept.
+    pub events: Option<IndexSet<Event, FxBuildHasher>>,
+    /// No larger term is made of it.
+    pub max_parts: usize,
     /// The node behind each alias.
     aliases: FxHashMap<Id, Id>,
 }
 
 impl Graph {
-    pub fn new(language: &Arc<Language>, keeps_proofs: bool) -> Self {
+    pub fn new(language: &Arc<Language>, keeps_proofs: bool, max_parts: usize) -> Self {
         let shape = |fields: &[Field]| Shape {
             arity: fields.len(),
             terms: fields.iter().rev().fold(0, |bits, field| bits << 1 | u8::from(matches!(field, Field::Term(_)))),
@@ -119,7 +136,12 @@ impl Graph {
             table: HashTable::new(),
             rests: IndexSet::default(),
             words: Words::default(),
-            names: IndexSet::default(),
+            values: Values::default(),
+            facts: Facts::default(),
+            has_conflict: false,
+            events: None,
+            max_parts,
+            names: language.names.iter().map(|name| name[..].into()).collect(),
             clock: 0,
             changes: 0,
             aliases: FxHashMap::default(),
@@ -139,6 +161,39 @@ impl Graph {
 
     pub fn members(&self) -> &[Member] {
         &self.members
+    }
+
+    #[inline]
+    pub fn sort(&self, id: Id) -> SortId {
+        self.language.constructor(self.node(id).op).sort
+    }
+
+    /// It must have been rebuilt.
+    pub fn count_classes(&self) -> usize {
+        let mut is_counted = vec![false; self.ids()];
+        self.members.iter().filter(|it| !std::mem::replace(&mut is_counted[it.class as usize], true)).count()
+    }
+
+    #[inline]
+    pub fn note(&mut self, event: Event) {
+        self.events.iter_mut().for_each(|events| _ = events.insert(event));
+    }
+
+    /// Lets rules meet the nodes of these classes again, and those that use them.
+    pub fn touch(&mut self, classes: &[Id]) {
+        let mut is_touched = vec![false; self.ids()];
+        classes.iter().for_each(|&class| is_touched[class as usize] = true);
+        for member in self.members.iter_mut().filter(|_| !classes.is_empty()) {
+            let node = &self.nodes[member.id as usize];
+            let fields = self.shapes[node.op.index()].terms().map(|field| node.fields[field]);
+            if fields.chain([member.class]).any(|class| is_touched[class as usize]) {
+                member.changed_at = self.clock;
+            }
+        }
+    }
+
+    pub fn hides_any(&self) -> bool {
+        self.is_hidden.contains(&true)
     }
 
     /// One more than the highest id.
@@ -234,19 +289,30 @@ impl Graph {
         id
     }
 
+    /// Adds a node, and gives such an id for it.
+    pub fn add_exactly(&mut self, node: Node) -> Id {
+        let equal = self.add(node);
+        self.alias(node, equal)
+    }
+
     /// The id itself, unless it is an alias. Rules must not be able to tell the two apart.
     #[inline]
     pub fn behind(&self, id: Id) -> Id {
         if self.aliases.is_empty() { id } else { self.aliases.get(&id).copied().unwrap_or(id) }
     }
 
-    /// Joins two classes, by a rule or else by congruence. Gives whether they were two.
+    /// Joins two classes, for a cause or else by congruence. Gives whether they were two.
     #[inline]
-    pub fn union(&mut self, from: Id, to: Id, rule: Option<RuleId>) -> bool {
+    pub fn union(&mut self, from: Id, to: Id, cause: Option<Cause>) -> bool {
         let (a, b) = (self.find(from), self.find(to));
         if a != b {
             self.parents[a.max(b) as usize] = a.min(b);
-            self.proofs.iter_mut().for_each(|proofs| proofs.join(from, to, rule));
+            if let Some(proofs) = &mut self.proofs {
+                proofs.join(from, to, cause);
+                if let Some(Cause::Rule(rule)) = cause {
+                    self.note(Event::Union { rule, from, to });
+                }
+            }
             self.changes += 1;
         }
         a != b
@@ -332,27 +398,50 @@ impl Graph {
         let mut done = Vec::new();
         for item in term.items.iter().rev() {
             let field = match item {
-                &Item::Number(number) => self.words.encode(number as Word),
-                Item::Name(name) => {
-                    let word = self.names.insert_full(name.clone()).0;
-                    self.words.encode(word as Word)
-                }
                 &Item::Op(op) => {
                     let mut node = Node { op, fields: [0; MAX_OPERANDS] };
                     node.fields[..self.shape(op).arity].fill_with(|| done.pop().unwrap_or_default());
-                    let equal = self.add(node);
-                    self.alias(node, equal)
+                    self.add_exactly(node)
                 }
+                atom => self.code(atom),
             };
             done.push(field);
         }
         done[0]
     }
 
-    /// The item of a field that is no term.
+    pub fn code_of_name(&mut self, name: &Arc<str>) -> u32 {
+        let word = self.names.insert_full(name.clone()).0;
+        self.words.encode(word as Word)
+    }
+
+    /// The code of an item that is no term.
+    pub fn code(&mut self, item: &Item) -> u32 {
+        match item {
+            &Item::Number(number) => self.words.encode(number as Word),
+            Item::Name(name) => self.code_of_name(name),
+            Item::Set(names) => {
+                let names = names.iter().map(|name| self.code_of_name(name)).collect();
+                self.values.encode_set(names)
+            }
+            Item::Op(_) | Item::Wildcard(_) => unreachable!("it is no atom"),
+        }
+    }
+
+    /// The reverse, for a value of this field.
     pub fn item(&self, field: &Field, code: u32) -> Item {
-        let word = self.words.decode(code);
-        if *field == Field::Name { Item::Name(self.names[word as usize].clone()) } else { Item::Number(word as i128) }
+        let name = |code: u32| self.names[self.words.decode(code) as usize].clone();
+        match field {
+            Field::Name => Item::Name(name(code)),
+            Field::Set => Item::set(self.values.decode(code).iter().copied().map(name).collect()),
+            Field::Term(_) | Field::Tuple(_) => Item::Number(code.into()),
+            _ => Item::Number(self.words.decode(code) as i128),
+        }
+    }
+
+    /// A term of an id's class. A node is younger than its fields, so there is no cycle.
+    pub fn oldest_term(&self, id: Id) -> Result<Term, Error> {
+        self.term(self.node(id), |id| *self.node(id))
     }
 
     /// The term of a node, where `below` gives the node for each field that is a term.
@@ -365,8 +454,8 @@ impl Graph {
                 Field::Term(_) => Item::Op(open.push_mut((below(node.fields[index]), 0)).0.op),
                 _ => self.item(field, node.fields[index]),
             });
-            if items.len() > MAX_ITEMS {
-                return Err(too_large());
+            if items.len() > self.max_parts {
+                return Err(too_large(self.max_parts));
             }
         }
         Ok(Term { language: self.language.clone(), items })

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use isleta_dsl::language::Field;
+use isleta_dsl::language::{Field, Rational};
 use isleta_dsl::{IntegerType, Word, suggestion};
 use rustc_hash::FxHashMap;
 
@@ -30,6 +30,7 @@ pub trait Analysis: Send + Sync + 'static {
 
 /// What an [`Analysis`] knows of a field.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Known<'a, F> {
     /// It is a term, for which there may be a fact.
     Term(Option<&'a F>),
@@ -37,6 +38,12 @@ pub enum Known<'a, F> {
     Number(i128),
     /// It is this name, or this variant of an enum.
     Name(&'a str),
+    /// It is the fraction with this numerator and this denominator.
+    Rational(i64, i64),
+    /// It is this float.
+    Float(f64),
+    /// It is the set of these names.
+    Set(Vec<&'a str>),
 }
 
 type Function = dyn Fn(&[i128]) -> Option<i128> + Send + Sync;
@@ -105,6 +112,7 @@ impl Rewriter {
 
 fn survey<A: Analysis>(analysis: &A, graph: &Graph) -> Vec<Option<i128>> {
     let mut facts: Vec<Option<A::Fact>> = (0..graph.ids()).map(|_| None).collect();
+    let name = |code: u32| &*graph.names[graph.words.decode(code) as usize];
     for _ in 0..MAX_SWEEPS {
         let mut has_changed = false;
         for member in graph.members() {
@@ -112,9 +120,15 @@ fn survey<A: Analysis>(analysis: &A, graph: &Graph) -> Vec<Option<i128>> {
             let constructor = graph.language.constructor(node.op);
             let fields = constructor.fields.iter().zip(node.fields);
             let fields = fields.map(|(field, code)| match field {
-                Field::Term(_) => Known::Term(facts[code as usize].as_ref()),
+                Field::Term(_) | Field::Tuple(_) => Known::Term(facts[code as usize].as_ref()),
+                Field::Rational => {
+                    let (numerator, denominator) = Rational::from_word(graph.words.decode(code)).parts();
+                    Known::Rational(numerator, denominator)
+                }
+                Field::Float => Known::Float(f64::from_bits(graph.words.decode(code) as u64)),
+                Field::Set => Known::Set(graph.values.decode(code).iter().copied().map(name).collect()),
                 Field::Integer(_) => Known::Number(graph.words.decode(code) as i128),
-                Field::Name => Known::Name(&graph.names[graph.words.decode(code) as usize]),
+                Field::Name => Known::Name(name(code)),
                 Field::Choice(names) => Known::Name(&names[graph.words.decode(code) as usize]),
             });
             let Some(new) = analysis.fact(&constructor.name, &fields.collect::<Vec<_>>()) else { continue };
@@ -131,6 +145,7 @@ fn survey<A: Analysis>(analysis: &A, graph: &Graph) -> Vec<Option<i128>> {
 }
 
 /// What the program says in one round.
+#[derive(Default)]
 pub(crate) struct Answers<'a>(FxHashMap<&'a str, (&'a Provided, Vec<Option<i128>>)>);
 
 impl<'a> Answers<'a> {

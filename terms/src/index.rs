@@ -1,5 +1,7 @@
 //! The e-graph as it was at the start of a round, laid out for matching. Rules read this while they change the graph.
 
+use std::cell::OnceCell;
+
 use isleta_dsl::OpId;
 use isleta_dsl::language::MAX_OPERANDS;
 
@@ -29,6 +31,10 @@ pub(crate) struct Index {
     /// For each id, where the groups of its class start and end.
     ranges: Vec<(u32, u32)>,
     classes: Vec<Id>,
+    /// For each id, that of its class. Only a language with facts has these.
+    roots: Vec<Id>,
+    /// In order: a class, a constructor and a field in which it stands, and the class of that node.
+    uses: OnceCell<Vec<(Id, OpId, u8, Id)>>,
 }
 
 /// A stable sort by keys below `limit`, in linear time.
@@ -71,7 +77,43 @@ impl Index {
         for id in 0..graph.ids() {
             this.ranges[id] = this.ranges[graph.find(id as Id) as usize];
         }
+        if !graph.language.facts.is_empty() {
+            this.roots = (0..graph.ids()).map(|id| graph.find(id as Id)).collect();
+        }
         this
+    }
+
+    /// The class that has the facts of an id.
+    #[inline]
+    pub fn root(&self, id: Id) -> Option<Id> {
+        self.roots.get(id as usize).copied()
+    }
+
+    /// The nodes of an id's class.
+    pub fn nodes(&self, id: Id) -> impl Iterator<Item = (OpId, &Entry)> {
+        self.class(id).into_iter().flatten().flat_map(|group| self.entries(group).iter().map(|entry| (group.op, entry)))
+    }
+
+    /// The classes with a node of this constructor, in which this field is of an id's class.
+    pub fn users(&self, graph: &Graph, id: Id, op: OpId, field: usize) -> Vec<Id> {
+        // A class goes by the start of its groups, which all its ids share.
+        let key = |id: Id| self.ranges.get(id as usize).map(|range| range.0);
+        let uses = self.uses.get_or_init(|| {
+            let mut uses = Vec::new();
+            for (class, (op, entry)) in
+                self.classes.iter().flat_map(|&class| self.nodes(class).map(move |it| (class, it)))
+            {
+                uses.extend(
+                    graph.shape(op).terms().filter_map(|at| Some((key(entry.fields[at])?, op, at as u8, class))),
+                );
+            }
+            uses.sort_unstable();
+            uses.dedup();
+            uses
+        });
+        let Some(wanted) = key(id).map(|key| (key, op, field as u8)) else { return Vec::new() };
+        let rest = &uses[uses.partition_point(|it| (it.0, it.1, it.2) < wanted)..];
+        rest.iter().take_while(|it| (it.0, it.1, it.2) == wanted).map(|it| it.3).collect()
     }
 
     pub fn classes(&self) -> &[Id] {

@@ -19,9 +19,12 @@
 //!
 //! This crate knows nothing of the compiler's IR, of any target, of files or of clocks.
 
+mod cost;
 mod error;
 mod evaluate;
 mod extract;
+mod facts;
+mod goal;
 mod graph;
 mod host;
 mod index;
@@ -31,13 +34,25 @@ mod report;
 mod rewriter;
 mod round;
 mod saturate;
+mod share;
 mod term;
+#[cfg(feature = "testing")]
+mod testing;
+mod trace;
+mod values;
 mod why_not;
 mod words;
 
 pub use error::Error;
 pub use host::{Analysis, Known};
 pub use isleta_dsl::{Diagnostic, Source};
-pub use report::{Comparison, End, Link, Miss, Reason, Rewritten, RuleName, Saturation, Usage};
-pub use rewriter::Rewriter;
+pub use report::{Comparison, End, Link, Miss, Reason, Rewritten, RuleName, Saturation, Shared, Usage};
+pub use rewriter::{Limits, Rewriter};
 pub use term::{Part, Term};
+#[cfg(feature = "testing")]
+pub use testing::{Finding, Fuzzer, Terms, Trial};
+#[cfg(feature = "testing")]
+#[doc(hidden)]
+pub use testing::{Lack, Value};
+#[doc(hidden)]
+pub use trace::{ClassTrace, FieldTrace, NodeTrace, RoundTrace, Trace};

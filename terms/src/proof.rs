@@ -11,8 +11,16 @@ use crate::graph::{Graph, Id, Node, Shape};
 use crate::report::{Link, RuleName};
 use crate::term::{Item, Term};
 
-/// The parts of all terms on the way, and the edges that are walked.
-const MAX_WORK: usize = 20_000_000;
+/// The parts of all terms on the way, and the edges that are walked, may be so many times those of one term.
+const MAX_WORK: usize = 5;
+
+/// Why two classes were joined, unless it was by congruence.
+#[derive(Clone, Copy)]
+pub(crate) enum Cause {
+    Rule(RuleId),
+    /// The assumption with this index.
+    Assumption(u32),
+}
 
 #[derive(Default)]
 pub(crate) struct Proofs {
@@ -27,7 +35,7 @@ pub(crate) struct Proofs {
 struct Edge {
     to: Id,
     /// The rule, and whether it leads from `to` instead.
-    rule: Option<(RuleId, bool)>,
+    rule: Option<(Cause, bool)>,
 }
 
 impl Edge {
@@ -39,7 +47,7 @@ impl Edge {
 /// Work on the part of the term that starts at an offset, which is to become another id's term.
 enum Goal {
     Equal,
-    Rule(RuleId, bool),
+    Rule(Cause, bool),
 }
 
 impl Proofs {
@@ -58,8 +66,13 @@ impl Proofs {
         &self.origins[id as usize]
     }
 
+    /// The term that an id stands for.
+    pub fn term(&self, graph: &Graph, id: Id) -> Result<Term, Error> {
+        graph.term(self.origin(id), |id| *self.origin(id))
+    }
+
     /// The two must be in different trees. The younger becomes the root of its own, which is most often small.
-    pub fn join(&mut self, from: Id, to: Id, rule: Option<RuleId>) {
+    pub fn join(&mut self, from: Id, to: Id, rule: Option<Cause>) {
         let edge = Edge { to, rule: rule.map(|rule| (rule, false)) };
         let (mut id, mut edge) = if from > to { (from, edge) } else { (to, edge.reversed(from)) };
         while let Some(old) = self.edges[id as usize].replace(edge) {
@@ -87,15 +100,18 @@ impl Proofs {
 
     /// The rules that lead from one id's term to that of another in its class.
     pub fn chain(&self, graph: &Graph, rules: &RuleSet, from: Id, to: Id) -> Result<Vec<Link>, Error> {
-        let term = |id: Id| graph.term(self.origin(id), |id| *self.origin(id));
+        let term = |id: Id| self.term(graph, id);
         let mut current = term(from)?;
         let (mut links, mut work) = (Vec::<Link>::new(), 0);
         // How many links there were when each term was last reached. Coming back to one drops the detour.
         let mut reached = FxHashMap::<Vec<Item>, usize>::from_iter([(current.items.clone(), 0)]);
         let mut goals = vec![(Goal::Equal, from, to, 0)];
         while let Some((goal, from, to, offset)) = goals.pop() {
-            if work > MAX_WORK {
-                return Err(Error::new("the terms are equal, but the chain is too long to show", "try smaller terms"));
+            if work > graph.max_parts.saturating_mul(MAX_WORK) {
+                return Err(Error::new(
+                    "the terms are equal, but the chain is too long to show",
+                    "`--max-parts` raises the limit",
+                ));
             }
             let Goal::Rule(rule, is_backward) = goal else {
                 let first = goals.len();
@@ -110,7 +126,11 @@ impl Proofs {
             match reached.get(&current.items).filter(is_there) {
                 Some(&count) => links.truncate(count),
                 None => {
-                    links.push(Link { rule: RuleName::of(rules, rule), is_backward, term: Term::clone(&current) });
+                    let rule = match rule {
+                        Cause::Rule(id) => RuleName::of(rules, id),
+                        Cause::Assumption(index) => RuleName::assumption(index + 1),
+                    };
+                    links.push(Link { rule, is_backward, term: Term::clone(&current) });
                     reached.insert(current.items.clone(), links.len());
                 }
             }

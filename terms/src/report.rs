@@ -15,12 +15,39 @@ pub struct Rewritten {
     pub term: Term,
     /// The sum of the costs of its constructors.
     pub cost: u64,
+    /// The names and the values of the facts that are known of it.
+    pub facts: Vec<(String, String)>,
     /// The cheapest equal term that starts with another node, and its cost.
     pub runner_up: Option<(Term, u64)>,
     /// The saturations of the schedule, in order.
     pub saturations: Vec<Saturation>,
     /// The rules that have matched, by name.
     pub usage: Vec<Usage>,
+}
+
+/// Terms that are cheap together, and how the search went.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Shared {
+    /// One for each input.
+    pub terms: Vec<Term>,
+    /// The sum of the costs of their distinct parts.
+    pub cost: u64,
+    /// The saturations of the schedule, in order.
+    pub saturations: Vec<Saturation>,
+    /// The rules that have matched, by name.
+    pub usage: Vec<Usage>,
+}
+
+/// What three ways of extracting cost, if each distinct part is paid for once.
+#[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
+pub struct SharingGap {
+    pub classes: usize,
+    pub of_trees: u64,
+    pub found: u64,
+    /// Unless the exact search has given up.
+    pub least: Option<u64>,
 }
 
 /// Whether the rules join two terms.
@@ -37,7 +64,7 @@ pub struct Comparison {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Link {
-    /// The rule that was applied to a part of the term before.
+    /// The rule that was applied to a part of the term before, or else the assumption.
     pub rule: RuleName,
     /// It was used from its result to its pattern.
     pub is_backward: bool,
@@ -63,11 +90,16 @@ impl RuleName {
         let rule = rules.rule(id);
         Self { name: rule.name.clone(), file: rule.file.clone(), line: rule.line }
     }
+
+    /// It has no file.
+    pub(crate) fn assumption(number: u32) -> Self {
+        Self { name: format!("assumption {number}"), file: String::new(), line: 0 }
+    }
 }
 
 impl fmt::Display for RuleName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({}:{})", self.name, self.file, self.line)
+        if self.line == 0 { f.write_str(&self.name) } else { write!(f, "{} ({}:{})", self.name, self.file, self.line) }
     }
 }
 
@@ -96,7 +128,7 @@ pub struct Saturation {
 pub enum End {
     /// No rule could change anything.
     Saturated,
-    /// The two terms became equal.
+    /// The two terms became equal, or the goal was reached.
     Joined,
     /// Its rounds were used up.
     Rounds,
@@ -118,9 +150,9 @@ impl fmt::Display for Saturation {
         let end = match self.end {
             End::Saturated => "saturated",
             End::Joined => "joined the terms",
-            End::Rounds => "reached the limit of rounds",
-            End::Nodes => "reached the limit of nodes",
-            End::Steps => "reached the limit of steps",
+            End::Rounds => "reached the limit of rounds (`--max-rounds`)",
+            End::Nodes => "reached the limit of nodes (`--max-nodes`)",
+            End::Steps => "reached the limit of steps (`--max-match-steps`)",
         };
         let Self { rounds, nodes, classes, .. } = self;
         write!(f, "{} {end} in round {rounds}, with {nodes} nodes in {classes} classes", self.phases.join(" and "))?;
@@ -136,7 +168,7 @@ pub struct Usage {
     pub rule: RuleName,
     /// How often its result was computed.
     pub matched: u64,
-    /// How often that changed the e-graph.
+    /// How often that changed the e-graph, or for a helper or a fact gave a value.
     pub applied: u64,
     /// The nodes that it added.
     pub nodes: u64,

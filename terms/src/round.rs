@@ -3,12 +3,13 @@
 //! Matching reads the index, so no rule sees what another has made in the same round, and the order of the rules
 //! does not show. A match whose nodes are all as they were when its rule last ran is skipped.
 
-use isleta_dsl::language::MAX_OPERANDS;
+use isleta_dsl::language::{MAX_OPERANDS, TermPrimitive};
 use isleta_dsl::{Case, Expr, MatchTree, Primitive, Register, Rule, RuleId, Step};
 
-use crate::evaluate::{Evaluator, load};
+use crate::evaluate::{Evaluator, Halt, load};
 use crate::graph::{Id, Node};
 use crate::index::Group;
+use crate::proof::Cause;
 
 /// What a run keeps of one rule.
 #[derive(Clone, Copy, Default)]
@@ -32,42 +33,72 @@ impl Account {
     }
 }
 
+/// A change in the facts of a class counts as one in its nodes and in their users.
 fn is_local(rule: &Rule) -> bool {
-    fn is_plain(expr: &Expr) -> bool {
-        match expr {
-            Expr::Constant(_) | Expr::Register(_) => true,
-            Expr::Call(..) | Expr::Primitive(Primitive::Missing(_), _) => false,
-            Expr::Let(bindings, body) => bindings.iter().all(|(_, value)| is_plain(value)) && is_plain(body),
-            Expr::Op(_, parts, _) | Expr::Variant(_, parts) | Expr::Primitive(_, parts) => parts.iter().all(is_plain),
+    let has_let = rule.expressions().any(|expr| matches!(expr, Expr::Let(..)));
+    let is_plain = |expr: &Expr| match expr {
+        Expr::Primitive(Primitive::Term(TermPrimitive::Fact(_)), parts) => {
+            !has_let && matches!(parts[..], [Expr::Register(_)])
         }
-    }
-    let has_plain_guard = |step: &Step| match step {
-        Step::Compute { expr: Expr::Op(..), .. } => false,
-        Step::Compute { expr, .. } => is_plain(expr),
+        Expr::Call(..) | Expr::Primitive(Primitive::Missing(_) | Primitive::Term(TermPrimitive::Each(_)), _) => false,
         _ => true,
     };
-    starts_with_root(rule) && rule.steps.iter().all(has_plain_guard) && is_plain(&rule.result)
+    let builds =
+        |expr: &Expr| matches!(expr, Expr::Op(..) | Expr::Primitive(Primitive::Term(TermPrimitive::Append), _));
+    let has_building_guard = |step: &Step| matches!(step, Step::Compute { expr, .. } if expr.descendants().any(builds));
+    starts_with_root(rule) && !rule.steps.iter().any(has_building_guard) && rule.expressions().all(is_plain)
 }
 
 pub(crate) fn starts_with_root(rule: &Rule) -> bool {
     matches!(rule.steps.first(), Some(Step::Node { value: 0, .. }))
 }
 
+/// What is done with the result of a rule.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    /// It joins the class.
+    Rewrite,
+    /// The same for what a fact adds, where `subsume` hides all other nodes that have a term as a field.
+    Add,
+    /// It is a value of a fact, and is kept in [`Round::gathered`].
+    Gather,
+}
+
 pub(crate) struct Round<'a, 'b> {
     pub evaluator: Evaluator<'a>,
     pub accounts: &'b mut [Account],
-    pub max_nodes: usize,
+    pub purpose: Purpose,
+    pub gathered: Vec<(RuleId, u32)>,
+    max_nodes: usize,
     /// The node that each [`Step::Node`] on the way has matched.
-    pub path: Vec<Id>,
+    path: Vec<Id>,
 }
 
-impl Round<'_, '_> {
+impl<'a, 'b> Round<'a, 'b> {
+    pub fn new(evaluator: Evaluator<'a>, accounts: &'b mut [Account], purpose: Purpose, max_nodes: usize) -> Self {
+        Self { evaluator, accounts, purpose, gathered: Vec::new(), max_nodes, path: Vec::new() }
+    }
+
+    /// Registers enough for any rule.
+    pub fn frame(&self) -> Vec<u32> {
+        vec![0; self.evaluator.rules.rules().map(|rule| rule.registers).max().unwrap_or(1) + MAX_OPERANDS]
+    }
+
+    /// Counts what the helpers did, and gives what has stopped it, if anything has.
+    pub fn finish(self) -> Option<Halt> {
+        for (account, [matched, applied]) in self.accounts.iter_mut().zip(self.evaluator.helper_uses) {
+            account.matched += matched;
+            account.applied += applied;
+        }
+        self.evaluator.halt
+    }
+
     /// `None` if it was stopped early.
     ///
     /// Young classes are the likeliest to join others, and what is built on them before that is wasted, so they go
     /// first. But where quotas `are_short`, the old ones do, which are closest to the input.
-    pub fn run(&mut self, trees: &[&MatchTree], registers: usize, are_short: bool) -> Option<()> {
-        let (mut frame, mut classes) = (vec![0; registers + MAX_OPERANDS], self.evaluator.index.classes().iter());
+    pub fn run(&mut self, trees: &[&MatchTree], are_short: bool) -> Option<()> {
+        let (mut frame, mut classes) = (self.frame(), self.evaluator.index.classes().iter());
         while let Some(&class) = if are_short { classes.next() } else { classes.next_back() } {
             frame[0] = class;
             trees.iter().try_for_each(|tree| self.walk(tree, &mut frame, 0))?;
@@ -76,7 +107,7 @@ impl Round<'_, '_> {
     }
 
     /// `changed_at` is the latest among the nodes on the way.
-    fn walk(&mut self, tree: &MatchTree, frame: &mut [u32], changed_at: u32) -> Option<()> {
+    pub fn walk(&mut self, tree: &MatchTree, frame: &mut [u32], changed_at: u32) -> Option<()> {
         for &rule in &tree.rules {
             if changed_at >= self.accounts[rule.index()].seen_until {
                 self.apply(rule, frame)?;
@@ -103,9 +134,18 @@ impl Round<'_, '_> {
             }
         }
         for (step, next) in &tree.tests {
-            if self.evaluator.passes(step, frame) {
+            let nodes = self.evaluator.graph.members().len();
+            if let Some((out, candidates)) = self.evaluator.candidates(step, frame) {
+                for id in candidates {
+                    frame[out] = id;
+                    self.evaluator.spend_step()?;
+                    self.walk(next, frame, changed_at)?;
+                }
+            } else if self.evaluator.passes(step, frame) {
                 self.walk(next, frame, changed_at)?;
             }
+            // A guard may build terms.
+            (self.evaluator.graph.members().len() <= self.max_nodes.max(nodes)).then_some(())?;
         }
         self.evaluator.halt.is_none().then_some(())
     }
@@ -144,7 +184,7 @@ impl Round<'_, '_> {
     fn apply(&mut self, id: RuleId, frame: &mut [u32]) -> Option<()> {
         let (rule, class, graph) = (self.evaluator.rules.rule(id), frame[0], &*self.evaluator.graph);
         let has_root = starts_with_root(rule);
-        if !has_root && graph.language.constructor(graph.node(class).op).sort != rule.sort {
+        if !has_root && graph.sort(class) != rule.sort {
             return Some(());
         }
         let account = &mut self.accounts[id.index()];
@@ -156,9 +196,14 @@ impl Round<'_, '_> {
         let (changes, nodes) = (graph.changes, graph.members().len());
         self.evaluator.has_subsumed = false;
         if let Some(result) = self.evaluator.compute(&rule.result, frame) {
+            if self.purpose == Purpose::Gather {
+                self.gathered.push((id, result));
+                self.accounts[id.index()].applied += 1;
+                return Some(());
+            }
             self.unite(id, frame, result);
-            if self.evaluator.has_subsumed && has_root && self.path[0] != result {
-                self.evaluator.graph.hide(self.path[0]);
+            if self.evaluator.has_subsumed {
+                self.hide(class, has_root, result);
             }
         }
         let (graph, account) = (&*self.evaluator.graph, &mut self.accounts[id.index()]);
@@ -168,6 +213,16 @@ impl Round<'_, '_> {
             account.nodes += (graph.members().len() - nodes) as u64;
         }
         (graph.members().len() <= self.max_nodes && self.evaluator.halt.is_none()).then_some(())
+    }
+
+    fn hide(&mut self, class: Id, has_root: bool, result: Id) {
+        let (graph, index) = (&mut *self.evaluator.graph, self.evaluator.index);
+        let others = index.nodes(class).filter(|&(op, _)| graph.shape(op).terms().next().is_some());
+        let hidden = match self.purpose {
+            Purpose::Add => others.map(|(_, entry)| entry.id).collect(),
+            _ => Vec::from_iter(self.path.first().copied().filter(|_| has_root)),
+        };
+        hidden.into_iter().filter(|&id| id != result).for_each(|id| graph.hide(id));
     }
 
     #[inline]
@@ -180,7 +235,7 @@ impl Round<'_, '_> {
         // A helper that comes round to itself notices that later with aliases, and may then give something else.
         let graph = &mut *self.evaluator.graph;
         let to = if to == result || graph.find(to) == graph.find(result) { to } else { result };
-        graph.union(from, to, Some(id));
+        graph.union(from, to, Some(Cause::Rule(id)));
     }
 
     /// Ids whose terms in a proof are the very instances of the rule's two sides.

@@ -9,23 +9,47 @@ use isleta_dsl::{MatchTree, RuleId};
 use crate::error::Error;
 use crate::evaluate::{Evaluator, Halt, max_recursion};
 use crate::extract::Cheapest;
+use crate::goal::Goal;
 use crate::graph::{Graph, Id};
 use crate::host::Answers;
 use crate::index::Index;
+use crate::proof::Cause;
 use crate::report::{End, RuleName, Saturation, Usage};
 use crate::rewriter::Rewriter;
-use crate::round::{Account, Round};
+use crate::round::{Account, Purpose, Round};
 use crate::term::Term;
+use crate::trace::RoundTrace;
+
+/// What a run is for.
+pub(crate) enum Aim {
+    /// It follows the whole schedule.
+    Cheapest,
+    /// The same, and it notes each round.
+    Trace(Vec<RoundTrace>),
+    /// It ends once its two roots are equal.
+    Join,
+    /// It ends once the class of its root has a term that matches.
+    Reach(Goal),
+}
 
 pub(crate) struct Run<'a> {
     pub rewriter: &'a Rewriter,
     pub graph: Graph,
-    /// The terms that were given. With two, the run ends once they are equal.
+    /// The terms that were given.
     pub roots: Vec<Id>,
+    pub aim: Aim,
+    /// What the first root was to equal, once it does.
+    pub reached: Option<Id>,
     pub saturations: Vec<Saturation>,
+    /// That of the current saturation, or before any that of the first.
+    pub allowance: Allowance,
+    /// The index of the graph as it is, if finding the facts has left one that a round can use.
+    pub index: Option<Index>,
+    /// The facts are weaker than they could be.
+    pub lacks_steps: bool,
+    pub accounts: Vec<Account>,
     /// A phase that lowers has run, so only terms with a spelling can be extracted.
     is_lowered: bool,
-    accounts: Vec<Account>,
 }
 
 /// A rule's place in one saturation.
@@ -39,41 +63,84 @@ struct Turn {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(rewriter: &'a Rewriter, terms: &[&Term], keeps_proofs: bool) -> Self {
-        let mut graph = Graph::new(&rewriter.language, keeps_proofs);
-        let roots = terms.iter().map(|term| graph.add_term(term)).collect();
-        let accounts = rewriter.rules.rules().map(Account::of).collect();
-        Self { rewriter, graph, roots, saturations: Vec::new(), is_lowered: false, accounts }
+    pub fn new(rewriter: &'a Rewriter, terms: &[Term], aim: Aim, keeps_proofs: bool) -> Self {
+        let mut graph = Graph::new(&rewriter.language, keeps_proofs, rewriter.max_parts());
+        let first = rewriter
+            .language
+            .schedule
+            .iter()
+            .find_map(|task| if let Task::Saturate(_, it) = task { Some(*it) } else { None });
+        Self {
+            rewriter,
+            roots: terms.iter().map(|term| graph.add_term(term)).collect(),
+            graph,
+            aim,
+            reached: None,
+            saturations: Vec::new(),
+            allowance: rewriter.allowance(first.unwrap_or_default()),
+            index: None,
+            lacks_steps: false,
+            accounts: rewriter.rules.rules().map(Account::of).collect(),
+            is_lowered: false,
+        }
     }
 
-    pub fn are_joined(&mut self) -> bool {
-        matches!(self.roots[..], [a, b] if self.graph.find(a) == self.graph.find(b))
+    fn has_reached_aim(&mut self) -> bool {
+        if self.reached.is_none() {
+            let (graph, roots) = (&mut self.graph, &self.roots);
+            self.reached = match &mut self.aim {
+                Aim::Join => (graph.find(roots[0]) == graph.find(roots[1])).then_some(roots[1]),
+                Aim::Reach(goal) => goal.find(self.rewriter, graph, roots[0], self.allowance.steps),
+                _ => None,
+            };
+        }
+        self.reached.is_some()
+    }
+
+    pub fn classes_of_roots(&mut self) -> Vec<Id> {
+        self.roots.iter().map(|&root| self.graph.find(root)).collect()
     }
 
     pub fn cheapest(&self) -> Cheapest {
         Cheapest::of(&self.graph, &self.rewriter.rules, self.is_lowered)
     }
 
-    pub fn follow(&mut self, tasks: &[Task]) -> Result<(), Error> {
+    pub fn start(&mut self, tasks: &[Task]) -> Result<(), Error> {
+        self.assume()?;
         for task in tasks {
             match task {
-                _ if self.are_joined() => break,
+                _ if self.has_reached_aim() => break,
                 Task::Saturate(phases, allowance) => self.saturate(phases, self.rewriter.allowance(*allowance))?,
-                Task::Restart => self.restart(),
+                Task::Restart => self.restart()?,
             }
         }
+        self.has_reached_aim();
         Ok(())
     }
 
-    fn restart(&mut self) {
-        let classes = self.roots.iter().map(|&root| self.graph.find(root)).collect();
+    /// Joins what is assumed to be equal, and finds the first facts.
+    fn assume(&mut self) -> Result<(), Error> {
+        for (index, sides) in (0..).zip(&self.rewriter.assumptions) {
+            let [from, to] = sides.each_ref().map(|side| self.graph.add_term(side));
+            self.graph.union(from, to, Some(Cause::Assumption(index)));
+        }
+        if !self.rewriter.assumptions.is_empty() {
+            self.graph.rebuild();
+        }
+        self.settle()
+    }
+
+    fn restart(&mut self) -> Result<(), Error> {
+        let classes = self.classes_of_roots();
         let is_kept = self.cheapest().reached_from(&self.graph, classes);
         self.graph.retain(|id| is_kept[id as usize]);
         self.accounts.iter_mut().for_each(|account| account.seen_until = 0);
+        self.assume()
     }
 
     fn saturate(&mut self, names: &[String], allowance: Allowance) -> Result<(), Error> {
         let rules = &*self.rewriter.rules;
+        self.allowance = allowance;
         let phases = || rules.phases().iter().filter(|phase| names.contains(&phase.term.name));
         self.is_lowered |= phases().any(|phase| phase.lowers);
         let ids = phases().flat_map(|phase| &phase.term.rules).filter(|&&id| rules.is_enabled(id));
@@ -97,14 +164,20 @@ impl<'a> Run<'a> {
                     (allowance.quota.saturating_mul(2u32.saturating_pow(turn.cuts)), false);
             }
             let changes = self.graph.changes;
-            let early_end = self.round((&trees, are_short), &awake, allowance.nodes as usize, &mut steps)?;
+            let applied =
+                matches!(self.aim, Aim::Trace(_)).then(|| Vec::from_iter(self.accounts.iter().map(|it| it.applied)));
+            let early_end = self.round((&trees, are_short), &awake, &mut steps)?;
+            if self.graph.changes != changes {
+                self.settle()?;
+            }
             rounds += 1;
+            applied.into_iter().try_for_each(|applied| self.trace_round(names, rounds, &applied))?;
             for turn in turns.iter_mut().filter(|turn| self.accounts[turn.rule.index()].is_cut) {
                 turn.cuts += 1;
                 turn.rests_until = rounds.saturating_add(2u32.saturating_pow(turn.cuts));
             }
-            match early_end {
-                _ if self.are_joined() => break End::Joined,
+            match early_end.or(std::mem::take(&mut self.lacks_steps).then_some(End::Steps)) {
+                _ if self.has_reached_aim() => break End::Joined,
                 Some(end) => break end,
                 None if self.graph.changes != changes => {}
                 None if awake.len() == turns.len() => break End::Saturated,
@@ -114,9 +187,7 @@ impl<'a> Run<'a> {
         let growth = turns.iter().map(|turn| (self.accounts[turn.rule.index()].nodes - turn.earlier_nodes, turn.rule));
         let grower =
             growth.rev().max_by_key(|pair| pair.0).filter(|pair| pair.0 > 0).map(|pair| RuleName::of(rules, pair.1));
-        let (members, mut is_counted) = (self.graph.members(), vec![false; self.graph.ids()]);
-        let classes = members.iter().filter(|it| !std::mem::replace(&mut is_counted[it.class as usize], true)).count();
-        let nodes = members.len();
+        let (nodes, classes) = (self.graph.members().len(), self.graph.count_classes());
         self.saturations.push(Saturation { phases: names.to_vec(), rounds, nodes, classes, end, grower });
         Ok(())
     }
@@ -126,19 +197,18 @@ impl<'a> Run<'a> {
         &mut self,
         (trees, are_short): (&[&MatchTree], bool),
         awake: &[RuleId],
-        max_nodes: usize,
         steps: &mut u64,
     ) -> Result<Option<End>, Error> {
         let rules = &*self.rewriter.rules;
-        let (index, answers) = (Index::of(&mut self.graph, false), Answers::of(self.rewriter, &mut self.graph));
+        let index = self.index.take().unwrap_or_else(|| Index::of(&mut self.graph, false));
+        let answers = Answers::of(self.rewriter, &mut self.graph);
         self.graph.clock += 1;
         self.graph.reserve();
         let evaluator = Evaluator::new(rules, &mut self.graph, &index, &answers, *steps);
-        let mut round = Round { evaluator, accounts: &mut self.accounts, max_nodes, path: Vec::new() };
-        let is_whole =
-            round.run(trees, awake.iter().map(|&id| rules.rule(id).registers).max().unwrap_or(1), are_short).is_some();
-        let Evaluator { halt, steps_left, .. } = round.evaluator;
-        *steps = steps_left;
+        let mut round = Round::new(evaluator, &mut self.accounts, Purpose::Rewrite, self.allowance.nodes as usize);
+        let is_whole = round.run(trees, are_short).is_some();
+        *steps = round.evaluator.steps_left;
+        let halt = round.finish();
         self.graph.rebuild();
         for id in awake.iter().filter(|_| is_whole) {
             let account = &mut self.accounts[id.index()];

@@ -1,7 +1,7 @@
 //! Says why a rule did not fire, by matching it alone on the e-graph that its last saturation left.
 
-use isleta_dsl::language::{Field, MAX_OPERANDS, Task};
-use isleta_dsl::{Expr, Register, Rule, RuleId, Step};
+use isleta_dsl::language::{ADDING_PHASE, Field, MAX_OPERANDS, Numeric, Task, TermPrimitive};
+use isleta_dsl::{Expr, Primitive, Register, Rule, RuleId, Step};
 
 use crate::error::Error;
 use crate::evaluate::{Evaluator, load};
@@ -12,12 +12,11 @@ use crate::index::Index;
 use crate::report::{Miss, Reason, RuleName, Saturation};
 use crate::rewriter::Rewriter;
 use crate::round::starts_with_root;
-use crate::saturate::Run;
-use crate::term::{Atom, Term};
+use crate::saturate::{Aim, Run};
+use crate::term::Term;
 
 /// For one rule. The oldest terms come first, and those are the parts of the input.
 const MAX_ANSWERS: usize = 10;
-const MAX_STEPS: u64 = 10_000_000;
 
 type Answer = (Reason, String);
 
@@ -38,17 +37,21 @@ impl Rewriter {
         let (rule, schedule) = (self.rules.rule(id), &self.language.schedule);
         let general = |reason, answer: String| Ok(vec![(None, (reason, answer))]);
         let phase = self.rules.phase_of(id).ok_or_else(|| {
-            Error::new(format!("`{}` is the rule of a helper", rule.name), "ask about a rule that calls it")
+            Error::new(
+                format!("`{}` is the rule of a helper or of a fact", rule.name),
+                "ask about a rule that calls it",
+            )
         })?;
         let runs_it = |task: &Task| matches!(task, Task::Saturate(phases, _) if phases.contains(&phase.term.name));
-        let Some(last) = schedule.iter().rposition(runs_it) else {
+        let always = (phase.term.name == ADDING_PHASE).then(|| schedule.len() - 1);
+        let Some(last) = schedule.iter().rposition(runs_it).or(always) else {
             return general(Reason::Phase, format!("the schedule does not run `{}`", phase.term.name));
         };
         if !self.rules.is_enabled(id) {
             return general(Reason::Disabled, "it is turned off".into());
         }
-        let mut run = Run::new(self, &[term], false);
-        run.follow(&schedule[..=last])?;
+        let mut run = Run::new(self, std::slice::from_ref(term), Aim::Cheapest, false);
+        run.start(&schedule[..=last])?;
         let root = if let Some(&Step::Node { value: 0, op, .. }) = rule.steps.first() { Some(op) } else { None };
         let (cheapest, graph) = (run.cheapest(), &mut run.graph);
         let subjects = graph.members().iter().filter(|member| match (root, graph.node(member.id).op) {
@@ -61,7 +64,7 @@ impl Rewriter {
             return general(Reason::Shape, format!("no term of the e-graph has {what}"));
         }
         let (index, answers) = (Index::of(graph, true), Answers::of(self, graph));
-        let evaluator = Evaluator::new(&self.rules, graph, &index, &answers, MAX_STEPS);
+        let evaluator = Evaluator::new(&self.rules, graph, &index, &answers, run.allowance.steps.into());
         let mut inquiry = Inquiry { rule, evaluator, cheapest: &cheapest, saturation: run.saturations.last() };
         let mut found = Vec::new();
         for member in subjects {
@@ -129,7 +132,9 @@ impl Inquiry<'_> {
             let bound = rule.variables.iter().filter(|variable| is_bound(variable.1));
             let values: Vec<_> = bound.map(|(name, at)| format!("{name} = {}", self.text(*at, frame))).collect();
             let values = if values.is_empty() { String::new() } else { format!(", with {}", values.join(", ")) };
-            return (Reason::Guard, format!("guard {} does not hold{values}", guard + 1));
+            // What is written as one guard may have become several.
+            let number = rule.guards[..=guard].chunk_by(|a, b| a.1 == b.1).count();
+            return (Reason::Guard, format!("guard {number} does not hold{values}"));
         }
         let answer = match rule.steps[failed] {
             Step::Node { value, op, .. } => {
@@ -158,10 +163,23 @@ impl Inquiry<'_> {
         term.flatten().map_or("a term".to_owned(), |term| term.to_string())
     }
 
-    fn is_number(&self, register: Register) -> bool {
-        let gives_it =
-            |step: &Step| matches!(*step, Step::Compute { expr: Expr::Primitive(..), out } if out == register);
-        self.rule.steps.iter().any(gives_it)
+    /// The kind of value that a primitive has put in a register, where that shows.
+    fn computed(&self, register: Register) -> Option<Field> {
+        let language = &self.evaluator.graph.language;
+        self.rule.steps.iter().find_map(|step| match step {
+            Step::Compute { expr: Expr::Primitive(primitive, _), out } if *out == register => match *primitive {
+                Primitive::Term(TermPrimitive::Fact(fact)) => Some(language.facts[fact].value.clone()),
+                Primitive::Term(TermPrimitive::Each(_) | TermPrimitive::Prefix) => Some(Field::Term(0)),
+                Primitive::Term(TermPrimitive::Numeric(Numeric::Rational(_) | Numeric::Power)) => Some(Field::Rational),
+                Primitive::Term(_) => None,
+                _ => Some(Field::Integer(isleta_dsl::IntegerType { is_signed: true, bits: 128 })),
+            },
+            &Step::Variant { input, out, .. } if input < register => match self.computed(input)? {
+                Field::Tuple(tuple) => Some(tuple.fields.get(register.checked_sub(out)?)?.1.clone()),
+                _ => None,
+            },
+            _ => None,
+        })
     }
 
     /// What a register holds. Only fields and the results of primitives have known types.
@@ -171,13 +189,9 @@ impl Inquiry<'_> {
             Step::Node { op, out, .. } => language.constructor(op).fields.get(register.checked_sub(out)?),
             _ => None,
         });
-        match field {
+        match field.cloned().or_else(|| self.computed(register)).or((register == 0).then_some(Field::Term(0))) {
             Some(Field::Term(_)) => self.class_text(frame[register]),
-            Some(field) => Atom(field, &self.evaluator.graph.item(field, frame[register])).to_string(),
-            None if register == 0 => self.class_text(frame[0]),
-            None if self.is_number(register) => {
-                (self.evaluator.graph.words.decode(frame[register]) as i128).to_string()
-            }
+            Some(field) => self.evaluator.graph.show(&field, frame[register]),
             None => "a helper's result".to_owned(),
         }
     }

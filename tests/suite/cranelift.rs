@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::LazyLock;
 
 use cranelift_codegen::{Context, settings};
@@ -10,18 +9,11 @@ use cranelift_reader::{Comment, parse_run_command};
 use isleta::inspect::Reason;
 use isleta::{Agreement, Compiler, Fuzzer, Rules, Source, Verdict};
 use isleta_verify::{Outcome, interpret};
-use serde_json::Value;
 
 use crate::shell::{fails, folder, isleta};
-use crate::support::{assert_passes, clif, compiler_with, load, read};
+use crate::support::{assert_passes, clif, compiler_with, load, package_folder, read};
 
-pub static CRATE: LazyLock<PathBuf> = LazyLock::new(|| {
-    let arguments = ["metadata", "--format-version=1", "--offline", "--filter-platform=host-tuple"];
-    let output = Command::new(env!("CARGO")).args(arguments).output().unwrap();
-    let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
-    let package = metadata["packages"].as_array().unwrap().iter().find(|it| it["name"] == "cranelift-codegen").unwrap();
-    Path::new(package["manifest_path"].as_str().unwrap()).parent().unwrap().to_owned()
-});
+pub static CRATE: LazyLock<PathBuf> = LazyLock::new(|| package_folder("cranelift-codegen"));
 
 static RULES: LazyLock<Rules> =
     LazyLock::new(|| Rules::with_cranelift(&*CRATE, &[]).unwrap_or_else(|error| panic!("{error}")));

@@ -7,10 +7,11 @@ use syn::{Item, UseTree};
 
 use crate::support::sources_in;
 
-const CRATES: [&str; 9] = [
+const CRATES: [&str; 10] = [
     "src",
     "dsl/src",
     "engine/src",
+    "extraction/src",
     "frontends/clif/src",
     "frontends/common/src",
     "frontends/llvm/src",

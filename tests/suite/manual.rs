@@ -73,6 +73,8 @@ fn made_concrete(line: &str) -> String {
             (_, "RULE") => "multiply_by_shifting",
             (_, "TERM") => "'(+ a a)'",
             (_, "OTHER") => "'(* a 2)'",
+            (_, "GOAL") => "'(* 2 _)'",
+            (_, "EQUATION") => "'a = 3'",
             (_, "I/N") => "1/500",
             (_, "X" | "N" | "S" | "BYTES" | "SECONDS") => "4",
             (_, word) => word,

@@ -101,3 +101,13 @@ pub fn has_tool(name: &str) -> bool {
     }
     is_present
 }
+
+/// Where cargo keeps the sources of a dependency.
+pub fn package_folder(name: &str) -> std::path::PathBuf {
+    static METADATA: std::sync::LazyLock<serde_json::Value> = std::sync::LazyLock::new(|| {
+        let arguments = ["metadata", "--format-version=1", "--offline", "--filter-platform=host-tuple"];
+        serde_json::from_slice(&Command::new(env!("CARGO")).args(arguments).output().unwrap().stdout).unwrap()
+    });
+    let package = METADATA["packages"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap();
+    Path::new(package["manifest_path"].as_str().unwrap()).parent().unwrap().to_owned()
+}

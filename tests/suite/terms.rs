@@ -1,14 +1,24 @@
 //! Term languages that users declare.
 
 mod checking;
+mod egg_goals;
 mod examples;
+mod facts;
+mod fuzzing;
+mod optimizers;
+mod patterns;
 mod refusals;
 #[path = "../../benches/saturation/rival.rs"]
 mod rival;
+#[path = "../../benches/extraction/roots.rs"]
+mod roots;
 mod saturation;
+mod sharing;
 
 use isleta::Source;
 use isleta::terms::Rewriter;
+
+use crate::support::sources_in;
 
 /// Whole numbers and truth values, with nothing but their terms.
 const SMALL: &str = "
@@ -31,6 +41,13 @@ fn small_files(more: &str) -> [Source; 2] {
 
 fn small(more: &str) -> Rewriter {
     Rewriter::load(&small_files(more)).unwrap_or_else(|error| panic!("{error}"))
+}
+
+/// The rules of a folder of examples.
+fn example(name: &str) -> Rewriter {
+    let mut files = sources_in(format!("examples/{name}"));
+    files.retain(|file| file.name().ends_with(".isle"));
+    Rewriter::load(&files).unwrap_or_else(|error| panic!("{error}"))
 }
 
 #[track_caller]

@@ -40,7 +40,9 @@ fn follow(page: &str, least_commands: usize) {
             continue;
         }
         if heading == "lisp" {
-            assert_is_excerpt(text, &["examples/algebra/algebra.isle"]);
+            let files =
+                ["algebra", "calculus", "joins", "lambda", "logic"].map(|name| format!("examples/{name}/{name}.isle"));
+            assert_is_excerpt(text, &files.each_ref().map(String::as_str));
             continue;
         }
         assert_eq!(heading, "console", "a block is a named file, an excerpt or a session");
@@ -60,8 +62,10 @@ fn the_tutorial_on_instructions() {
 }
 
 #[test]
-fn the_page_on_languages() {
-    follow("docs/languages.md", 6);
+fn the_pages_on_languages() {
+    follow("docs/languages.md", 7);
+    follow("docs/facts.md", 2);
+    follow("docs/meanings.md", 2);
 }
 
 const NORMALIZER: [&str; 3] = [

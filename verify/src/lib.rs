@@ -32,12 +32,13 @@ pub use mutants::{Fate, Mutant, Mutation, mutants};
 pub use reference::{Format, Outcome, Real, ReferenceError, Rounding, interpret, interpret_all};
 pub use rule_check::verify_commutativity;
 pub use solver::Solver;
+pub use term_check::verify_term_rule;
 pub use verdict::{Counterexample, NO_SOLVER, Verdict, test_functions};
 
 /// Checks one rule of a phase, with the helpers that it calls, in the theory of what it rewrites.
 pub fn verify_rule(rules: &RuleSet, phase: &Phase, rule: RuleId, solver: Option<&Solver>) -> Verdict {
     match rules.language() {
-        Some(language) => term_check::verify_rule(rules, language, rule, solver),
+        Some(language) => verify_term_rule(rules, language, rule, solver),
         None => rule_check::verify_rule(rules, phase, rule, solver),
     }
 }

@@ -3,36 +3,64 @@
 //! The rule is run on symbols, forking at each helper rule. Each path gives a claim: under these conditions, both sides
 //! have one value. A claim is first attacked by evaluation, and then handed to a solver. What a solver finds counts only
 //! if evaluation confirms it, since it knows little of sines and of some primitives.
+//!
+//! Symbols cannot stand for arrays, bags, lists, sets or floats, nor for a fact without a meaning. A rule that needs those
+//! is run on small terms instead.
 
 mod claim;
+mod evaluate;
 mod explore;
 mod expression;
 mod primitive;
 mod search;
 mod smt;
-mod value;
+
+use std::sync::Arc;
 
 use isleta_dsl::language::Language;
 use isleta_dsl::{RuleId, RuleSet};
+use isleta_terms::Rewriter;
 
 use crate::findings::Findings;
 use crate::solver::{Answer, Solver};
 use crate::verdict::{Counterexample, NO_SOLVER, Verdict};
-use claim::Claim;
+use claim::{Claim, Obstacle};
 use expression::Expressions;
 use search::Searched;
 use smt::Question;
 
-pub fn verify_rule(rules: &RuleSet, language: &Language, rule: RuleId, solver: Option<&Solver>) -> Verdict {
+/// Checks one rule of a term language: that of a phase, or of a fact that has a meaning.
+pub fn verify_term_rule(rules: &RuleSet, language: &Language, rule: RuleId, solver: Option<&Solver>) -> Verdict {
     let mut expressions = Expressions::default();
     let explored = explore::explore(rules, language, rule, &mut expressions);
-    let claim = |application| Claim::new(language, rules.rule(rule), application, &mut expressions);
-    let claims = explored.applications.into_iter().map(claim).collect::<Result<Vec<_>, _>>();
+    let claim = |application| Claim::new((rules, language), rule, application, &mut expressions);
+    let claims = match explored.applications.into_iter().map(claim).collect::<Result<Vec<_>, _>>() {
+        Ok(claims) => claims,
+        Err(Obstacle::Other(reason)) => return Verdict::Unknown(reason),
+        Err(Obstacle::Beyond(what)) => return test_on_terms(rules, rule, what),
+    };
     let mut checker = Checker { expressions, solver, findings: Findings::new(explored.gap) };
-    match claims.map(|claims| claims.iter().find_map(|claim| checker.check(claim))) {
-        Err(reason) => Verdict::Unknown(reason),
-        Ok(Some(verdict)) => verdict,
-        Ok(None) => checker.findings.verdict(),
+    let refutation = claims.iter().find_map(|claim| checker.check(claim));
+    match (refutation.unwrap_or_else(|| checker.findings.verdict()), explored.beyond) {
+        (Verdict::Tested(_) | Verdict::Unknown(_), Some(what)) => test_on_terms(rules, rule, &what),
+        (verdict, _) => verdict,
+    }
+}
+
+fn test_on_terms(rules: &RuleSet, rule: RuleId, what: &str) -> Verdict {
+    match Rewriter::of(Arc::new(rules.clone())).map_or(Ok(0), |rewriter| rewriter.fuzzer().test_rule(rule)) {
+        Ok(0) => Verdict::Unknown(format!("it uses {what}, and it applied to no small term that has a value")),
+        Ok(count) => Verdict::Tested(format!("it uses {what}, so it was run on {count} small terms")),
+        Err(finding) => {
+            let inputs = [vec![("the term".to_owned(), finding.before.to_string())], finding.inputs].concat();
+            Verdict::Wrong(match finding.after {
+                Some(_) => Counterexample::of_terms(inputs, finding.values),
+                None => Counterexample::of_term(
+                    inputs,
+                    format!("it gives {}, but {}", finding.values[0], finding.values[1]),
+                ),
+            })
+        }
     }
 }
 

@@ -50,7 +50,11 @@ impl Counterexample {
     }
 
     pub(crate) fn of_terms(inputs: Vec<(String, String)>, [original, result]: [String; 2]) -> Self {
-        let functions = Err("a term language has no code to run".into());
-        Self { inputs, original, result, fault: "they differ".into(), functions }
+        Self { original, result, ..Self::of_term(inputs, "they differ".into()) }
+    }
+
+    /// For a fault of a term language that is no difference between two values.
+    pub(crate) fn of_term(inputs: Vec<(String, String)>, fault: String) -> Self {
+        Self { functions: Err("a term language has no code to run".into()), ..Self::without_values(inputs, fault) }
     }
 }

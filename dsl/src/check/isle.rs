@@ -59,7 +59,7 @@ fn run(declared: &Declarations, builtin_files: usize) -> Result<Resolved, Vec<Er
     // Names, and priorities within a phase, are ours to handle: cranelift-isle would refuse them.
     let rules = declared.rules.iter().map(|rule| {
         let root = rule.ast.pattern.root_term().and_then(|root| declared.terms.get(&root.0));
-        let prio = rule.ast.prio.filter(|_| !matches!(root, Some(Provider::Phase)));
+        let prio = rule.ast.prio.filter(|_| !matches!(root, Some(Provider::Phase | Provider::Fact)));
         Def::Rule(ast::Rule { name: None, prio, ..rule.ast.clone() })
     });
     let defs: Vec<_> = declared.defs.iter().cloned().chain(rules).collect();
@@ -113,7 +113,7 @@ fn explain(error: &Error, declared: &Declarations, sources: &[&Source]) -> Probl
     };
     match error {
         Error::TypeError { msg, span: at } | Error::ParseError { msg, span: at } => {
-            let mut message = msg.replace('\'', "`").replace("can`t", "cannot");
+            let mut message = msg.replace("'user.", "'").replace('\'', "`").replace("can`t", "cannot");
             message[..1].make_ascii_lowercase();
             let token = sources[at.from.file].text().get(at.from.offset..span(at.from).end as usize).unwrap_or("");
             let help =

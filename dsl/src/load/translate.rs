@@ -10,7 +10,6 @@ use rustc_hash::FxHashMap;
 
 use crate::check::isle::Resolved;
 use crate::diagnostic::{Checked, Source, Span};
-use crate::model::language::Field;
 use crate::model::op::{OpId, OperandKind};
 use crate::model::primitive::{self, IntegerType, Primitive, Pure};
 use crate::model::rule::{Expr, HelperId, Register, Step, Word};
@@ -68,7 +67,8 @@ impl Translator<'_> {
         }
         let name = |variable: &sema::BoundVar| as_written(&self.resolved.types.syms[variable.name.index()]).to_owned();
         let bound = rule.vars.iter().filter_map(|variable| Some((name(variable), *frame.variables.get(&variable.id)?)));
-        let variables = bound.collect();
+        // A name with a space has been made up.
+        let variables = bound.filter(|(name, _)| !name.contains(' ')).collect();
         form.ast.expr.terms(&mut |pos, name| frame.written.push_back((name.0.clone(), token_span(self.sources, pos))));
         let result = frame.expr(&rule.rhs)?;
         let limit = self.sources[form.span.file as usize].in_proportion(MAX_STEPS);
@@ -100,15 +100,16 @@ impl Translator<'_> {
         self.type_name(ty) == "Value" || self.declared.language.find_sort(self.type_name(ty)).is_some()
     }
 
-    fn is_name(&self, ty: TypeId) -> bool {
-        self.declared.is_language() && self.type_name(ty) == "Name"
+    /// Whether it is one of the types that a term language has beside ISLE's.
+    fn is_of_language(&self, ty: TypeId) -> bool {
+        self.declared.is_language() && self.declared.own_type(self.type_name(ty)).is_some()
     }
 
     /// Whether any word that fits is a value of this type.
     fn holds_numbers(&self, ty: TypeId) -> bool {
         let is_plain =
             matches!(self.resolved.types.types[ty.index()], sema::Type::Builtin(_) | sema::Type::Primitive(..));
-        is_plain && ty != TypeId::BOOL && !self.is_class(ty) && !self.is_name(ty) && self.type_name(ty) != "Type"
+        is_plain && ty != TypeId::BOOL && !self.is_class(ty) && !self.is_of_language(ty) && self.type_name(ty) != "Type"
     }
 
     /// The helper that an `extern` extractor names in place of a primitive, if it is pure and has the right types.
@@ -179,10 +180,6 @@ impl<'a> Frame<'a> {
                 Pattern::And(_, ref parts) => pending.extend(parts.iter().map(|part| (input, part))),
                 Pattern::Var(ty, variable) => repeats.push((ty, variable, input)),
                 Pattern::ConstBool(_, value) => self.steps.push(Step::Is(input, value.into())),
-                Pattern::ConstInt(ty, value) if let Some((op, word)) = self.literal_term(ty, value)? => {
-                    let out = self.allocate(1);
-                    self.steps.extend([Step::Node { value: input, op, both_orders: false, out }, Step::Is(out, word)]);
-                }
                 Pattern::ConstInt(ty, value) => self.steps.push(Step::Is(input, self.literal(ty, value)?)),
                 Pattern::ConstPrim(_, name) => self.test_constant(input, name),
                 Pattern::Term(ty, term, ref parts) => {
@@ -263,19 +260,6 @@ impl<'a> Frame<'a> {
         self.span.error(message, "whatever a rule builds meets the phase's rules by itself")
     }
 
-    /// The term that a bare number stands for, where a sort belongs.
-    fn literal_term(&self, ty: TypeId, value: i128) -> Checked<Option<(OpId, Word)>> {
-        let (language, name) = (&self.translator.declared.language, self.translator.type_name(ty));
-        let Some(sort) = language.find_sort(name) else { return Ok(None) };
-        match language.literal(sort, false).map(|op| (op, &language.constructor(op).fields[0])) {
-            Some((op, Field::Integer(integer))) if integer.holds(value) => Ok(Some((op, value as Word))),
-            _ => Err(self.span.error(
-                format!("{value} is no term of `{name}`"),
-                "a bare number needs a term with `(literal)`, whose field can hold it",
-            )),
-        }
-    }
-
     fn literal(&self, ty: TypeId, value: i128) -> Checked<Word> {
         let name = self.translator.type_name(ty);
         if !self.translator.holds_numbers(ty) {
@@ -302,9 +286,6 @@ impl<'a> Frame<'a> {
         Ok(match *expr {
             sema::Expr::Var(_, variable) => Expr::Register(self.variables[&variable]),
             sema::Expr::ConstBool(_, value) => Expr::Constant(value.into()),
-            sema::Expr::ConstInt(ty, value) if let Some((op, word)) = self.literal_term(ty, value)? => {
-                Expr::Op(op, vec![Expr::Constant(word)], Span::default())
-            }
             sema::Expr::ConstInt(ty, value) => Expr::Constant(self.literal(ty, value)?),
             sema::Expr::ConstPrim(_, name) => self.constant(name),
             sema::Expr::Term(_, term, ref arguments) => self.call(term, arguments)?,

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::evaluate::{Bits, mask, sign_extend};
+use crate::model::language::TermPrimitive;
 use crate::model::layout::LayoutPrimitive;
 use crate::model::meaning::Operator;
 use crate::model::rule::Word;
@@ -19,6 +20,8 @@ pub enum Primitive {
     Layout(LayoutPrimitive),
     /// Answered by [`Pure::apply`].
     Pure(Pure),
+    /// Answered by the rewriter of a term language.
+    Term(TermPrimitive),
     /// An `extern` of this name, which nothing provides.
     Missing(String),
 }
@@ -257,10 +260,16 @@ pub(crate) fn integer(name: &str) -> Option<Provided> {
     } else if let Some(to) = operation.strip_prefix("truncate_into_") {
         (Pure::Truncate(IntegerType::from_name(to)?), vec![type_name, to])
     } else {
-        let &(_, arithmetic, types) = ARITHMETIC.iter().find(|entry| entry.0 == operation)?;
-        (Pure::Integer(ty, arithmetic), types.iter().map(|&ty| if ty == "T" { type_name } else { ty }).collect())
+        let (arithmetic, types) = arithmetic(operation, type_name)?;
+        return Some((Primitive::Pure(Pure::Integer(ty, arithmetic)), types));
     };
     Some((Primitive::Pure(pure), types.into_iter().map(str::to_owned).collect()))
+}
+
+/// The operation with a name such as `add`, and its signature for numbers of this type.
+pub(crate) fn arithmetic(name: &str, type_name: &str) -> Option<(Arithmetic, Vec<String>)> {
+    let &(_, arithmetic, types) = ARITHMETIC.iter().find(|entry| entry.0 == name)?;
+    Some((arithmetic, types.iter().map(|&ty| if ty == "T" { type_name } else { ty }.to_owned()).collect()))
 }
 
 /// The integer primitives of the type that `name` starts with, for suggestions.

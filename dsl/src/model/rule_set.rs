@@ -267,6 +267,12 @@ impl RuleSet {
         self.phases.iter().find(|phase| phase.term.rules.binary_search(&id).is_ok())
     }
 
+    /// The index of the fact that a rule defines or merges, if it does.
+    pub fn fact_of(&self, id: RuleId) -> Option<usize> {
+        let has_it = |helper: &HelperId| self.helper(*helper).rules.contains(&id);
+        self.language.as_ref()?.facts.iter().position(|fact| fact.rules.iter().chain(&fact.merge).any(has_it))
+    }
+
     /// The phase's term or the helper whose rule this is.
     pub fn term_of(&self, id: RuleId) -> Option<&Helper> {
         let mut terms = self.phases.iter().map(|phase| &phase.term).chain(&self.helpers);

@@ -3,9 +3,9 @@
 use cranelift_isle::ast::{self, Def, Expr, Fields, Ident, Pattern};
 use cranelift_isle::lexer::Pos;
 
-use crate::diagnostic::{Checked, Span};
+use crate::diagnostic::{Checked, Problem, Span};
 use crate::syntax::shadow::as_written;
-use crate::syntax::{Sexp, SexpKind};
+use crate::syntax::{Sexp, SexpKind, is_signs};
 
 /// cranelift-isle numbers the results of a term in one byte.
 const MAX_ARITY: usize = 64;
@@ -17,7 +17,8 @@ pub(crate) fn pos(span: Span) -> Pos {
 fn ident(sexp: &Sexp) -> Checked<Ident> {
     let name = sexp.symbol()?;
     let is_letter = |c: char| c.is_alphabetic() || c == '_' || c == '$';
-    if !name.starts_with(is_letter) || !name.chars().all(|c| c.is_alphanumeric() || "_.$".contains(c)) {
+    // Only the names that are made up for ISLE have a space.
+    if !name.starts_with(is_letter) || !name.chars().all(|c| c.is_alphanumeric() || "_.$ ".contains(c)) {
         return Err(sexp.span.error(format!("`{name}` is not a name"), "a name has letters, digits, `_` and `.`"));
     }
     Ok(Ident(name.to_owned(), pos(sexp.span)))
@@ -26,7 +27,7 @@ fn ident(sexp: &Sexp) -> Checked<Ident> {
 /// The name of a term, which may also be made of signs, as `+` and `<=` are.
 pub(crate) fn term_name(sexp: &Sexp) -> Checked<Ident> {
     match sexp.symbol()? {
-        name if name.chars().all(|c| "+-*/%^<>=!&|~".contains(c)) => Ok(Ident(name.to_owned(), pos(sexp.span))),
+        name if is_signs(name) => Ok(Ident(name.to_owned(), pos(sexp.span))),
         _ => ident(sexp),
     }
 }
@@ -198,6 +199,7 @@ fn pattern(sexp: &Sexp) -> Checked<Pattern> {
                 _ => Pattern::Term { sym: term_name(&items[0])?, args, pos },
             }
         }
+        SexpKind::Fraction(text) => return Err(misplaced_fraction(text, sexp.span)),
         _ => return Err(sexp.span.error("expected a pattern", "write a variable, `_`, a constant or `(TERM ...)`")),
     })
 }
@@ -219,8 +221,16 @@ fn expr(sexp: &Sexp) -> Checked<Expr> {
         (SexpKind::List(items), Some((_, args))) => {
             Expr::Term { sym: term_name(&items[0])?, args: args.iter().map(expr).collect::<Checked<_>>()?, pos }
         }
+        (SexpKind::Fraction(text), _) => return Err(misplaced_fraction(text, sexp.span)),
         _ => return Err(sexp.span.error("expected an expression", "write a variable, a constant or `(TERM ...)`")),
     })
+}
+
+fn misplaced_fraction(text: &str, span: Span) -> Problem {
+    span.error(
+        format!("`{text}` is not a whole number"),
+        "only a `Rational` or an `f64` of a term language has fractions",
+    )
 }
 
 fn binding(sexp: &Sexp) -> Checked<ast::LetDef> {

@@ -28,6 +28,11 @@ pub(crate) fn arguments_of_extractor(extractor: &Extractor) -> Vec<Variable<'_>>
     scope.all
 }
 
+/// A segment of a list has dots after its name.
+fn stem(name: &Ident) -> &str {
+    name.0.trim_end_matches("...")
+}
+
 #[derive(Default)]
 struct Scope<'a> {
     all: Vec<Variable<'a>>,
@@ -43,7 +48,7 @@ impl<'a> Scope<'a> {
 
     /// Whether there is such a variable.
     fn read(&mut self, name: &Ident) -> bool {
-        let found = self.visible.iter().rfind(|&&index| self.all[index].name.0 == name.0);
+        let found = self.visible.iter().rfind(|&&index| stem(self.all[index].name) == stem(name));
         found.map(|&index| self.all[index].is_used = true).is_some()
     }
 

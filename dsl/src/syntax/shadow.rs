@@ -23,7 +23,7 @@ pub(crate) fn shadowing(name: &str) -> String {
 /// The name that a form defines.
 pub(crate) fn defined_name(form: &Sexp) -> Option<&Sexp> {
     match form.as_form()? {
-        ("type" | "typeset" | "flags" | "op" | "phase", [name, ..])
+        ("type" | "typeset" | "flags" | "op" | "phase" | "sort" | "term" | "fact" | "attribute", [name, ..])
         | ("decl", [.., name, _, _])
         | ("extern", [_, name, _])
             if defines(form, name) =>

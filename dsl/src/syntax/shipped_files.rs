@@ -47,7 +47,7 @@ fn parse(text: &str) -> Vec<Sexp> {
 pub(crate) fn atoms(text: &str) -> Vec<(usize, Token)> {
     fn flatten(sexp: &Sexp, all: &mut Vec<(usize, Token)>) {
         let token = match &sexp.kind {
-            SexpKind::Symbol(name) => Token::Symbol(name.clone()),
+            SexpKind::Symbol(name) | SexpKind::Fraction(name) => Token::Symbol(name.clone()),
             SexpKind::Text(text) => Token::Symbol(format!("\"{text}\"")),
             &SexpKind::Number(number) => Token::Int(number),
             SexpKind::At => Token::At,

@@ -398,6 +398,7 @@ impl Rewriter<'_, '_> {
                 .memory
                 .as_ref()
                 .and_then(|memory| memory.answer(&self.graph, self.settled_token(), *question, arguments)),
+            Primitive::Term(_) => None,
             Primitive::Missing(name) => return Err(self.misbehaved(&format!("uses `{name}`, which nothing provides"))),
         };
         result.ok_or(Stop::NoMatch(Refusal::NoValue))

@@ -10,7 +10,7 @@ use crate::support::{has_tool, read};
 /// The verdict on the rule `r`.
 fn verdict(files: &[Source], solver: Option<&Solver>) -> Verdict {
     let rules = Rules::with_files(files).unwrap_or_else(|error| panic!("{error}"));
-    rules.phase_rules().iter().find(|rule| rule.name() == "r").unwrap().verify(solver)
+    rules.obligations(|rule| rule.is_called("r"))[0].verify(solver)
 }
 
 fn solver() -> Option<Solver> {
@@ -57,16 +57,7 @@ fn wrong_rules_are_refuted_without_a_solver_and_their_neighbours_are_proved() {
         ),
         ("(simplify (half32 (add32 x x))) x", "(simplify (add32 x y)) (add32 y x)", "x = "),
     ];
-    let (solver, files) = (solver(), |rule| small_files(&format!("{SIGN} {WORDS} (rule r {rule})")));
-    for (wrong, right, words) in cases {
-        let found = verdict(&files(wrong), None);
-        assert!(matches!(&found, Verdict::Wrong(example) if example.to_string().contains(words)), "{wrong}: {found:?}");
-        let found = verdict(&files(right), solver.as_ref());
-        assert!(
-            found == Verdict::Proved || solver.is_none() && matches!(found, Verdict::Tested(_)),
-            "{right}: {found:?}"
-        );
-    }
+    assert_told_apart(|rule| small_files(&format!("{SIGN} {WORDS} (rule r {rule})")), &cases);
 }
 
 #[test]
@@ -82,14 +73,123 @@ fn a_helpers_fallback_is_neither_always_nor_never_taken() {
 
 #[test]
 fn inexact_numbers_neither_prove_nor_refute_what_is_close() {
-    let terms =
-        "(term tiny ((value u8)) Math (means (/ value 100000))) (term sign (Math) Math (means (if (< 0 a) 1 0)))";
+    let terms = "(term tiny ((value u8)) Math (means (/ value 1e15))) (term sign (Math) Math (means (if (< 0 a) 1 0)))";
     for rule in ["(sin m @ (tiny _))) m", "(sign (* (exp x) (* (exp x) (exp x))))) 1"] {
         let files = [
             read("examples/algebra/algebra.isle"),
             Source::new("my.isle", format!("{terms} (rule r (simplify {rule})")),
         ];
         assert!(matches!(verdict(&files, None), Verdict::Tested(_)), "{rule}");
+    }
+}
+
+/// Each wrong rule is refuted without a solver, and its neighbour is proved with one.
+fn assert_told_apart(files: impl Fn(&str) -> [Source; 2], cases: &[(&str, &str, &str)]) {
+    let solver = solver();
+    for (wrong, right, words) in cases {
+        let found = verdict(&files(wrong), None);
+        assert!(matches!(&found, Verdict::Wrong(example) if example.to_string().contains(words)), "{wrong}: {found:?}");
+        let found = verdict(&files(right), solver.as_ref());
+        assert!(
+            found == Verdict::Proved || solver.is_none() && matches!(found, Verdict::Tested(_)),
+            "{right}: {found:?}"
+        );
+    }
+}
+
+#[test]
+fn a_result_must_be_defined_wherever_its_original_is() {
+    let cases = [
+        (
+            "(simplify (ln (* a b))) (+ (ln a) (ln b))",
+            "(simplify (+ (ln a) (ln b))) (ln (* a b))",
+            "`ln` that it builds",
+        ),
+        ("(simplify (* a 1)) (* (sqrt a) (sqrt a))", "(simplify (pow (sqrt a) 2)) a", "a = -1"),
+        (
+            "(simplify (sqrt (* a a))) a",
+            "(simplify (sqrt (* (sqrt a) (sqrt a)))) (sqrt a)",
+            "gives 1 and the result -1",
+        ),
+        ("(simplify (pow a (+ m n))) (* (pow a m) (pow a n))", "(simplify (* (pow a -1) a)) 1", "`pow`"),
+        ("(simplify (- a a)) (* 0 (/ 1 a))", "(simplify (* 0 (/ 1 _))) 0", "a = 0"),
+        ("(simplify (/ a 2)) (* a 0.05)", "(simplify (/ a 2)) (* a 0.5)", "1/20"),
+        (
+            "(simplify (/ a (number n))) (* a (number (rational_sub 1 n)))",
+            "(simplify (/ a (number n))) (* a (number (rational_div 1 n)))",
+            "n = ",
+        ),
+    ];
+    assert_told_apart(
+        |rule| [read("examples/calculus/calculus.isle"), Source::new("my.isle", format!("(rule r {rule})"))],
+        &cases,
+    );
+    let guard = "(rule r (simplify (* a b)) (if-equal (sqrt a) b) (* b a))";
+    let found = verdict(&[read("examples/calculus/calculus.isle"), Source::new("my.isle", guard)], solver().as_ref());
+    assert!(matches!(&found, Verdict::Tested(reason) if reason.contains("a guard builds `sqrt`")), "{found:?}");
+}
+
+#[test]
+fn a_fact_with_a_meaning_is_proved_by_its_rules_and_assumed_by_others() {
+    let least = "(fact least Whole i64 (means (<= fact term)) (merge (i64_max old new)))";
+    let range = "(type Range (struct (low i64) (high i64))) (fact range Whole Range (means (and (<= low term) (<= term high))))";
+    let cases = [
+        (
+            "(rule r (least (* a b)) (i64_mul (least a) (least b)))",
+            "(rule r (least (+ a b)) (i64_add (least a) (least b)))",
+            "`least` that it gives",
+        ),
+        (
+            "(rule r (simplify (< 0 x)) (if-let 0 (least x)) (yes))",
+            "(rule r (simplify (< 0 x)) (if-let 1 (least x)) (yes))",
+            "x = 0",
+        ),
+        (
+            "(rule r (range (* a -1)) (if-let (Range l h) (range a)) (Range (i64_sub 0 l) (i64_sub 0 h)))",
+            "(rule r (range (* a -1)) (if-let (Range l h) (range a)) (Range (i64_sub 0 h) (i64_sub 0 l)))",
+            "does not hold",
+        ),
+        (
+            "(fact r Whole i64 (means (<= fact term)) (merge (i64_add old new)))",
+            "(fact r Whole i64 (means (<= fact term)) (merge (i64_min old new)))",
+            "old = ",
+        ),
+        (
+            "(fact r Whole i64 (means (<= fact term)) (adds (number fact)))",
+            "(fact r Whole i64 (means (= fact term)) (adds (number fact)))",
+            "fact = ",
+        ),
+        // That a fact is not known says nothing of the term.
+        (
+            "(decl pure big (Whole) bool) (rule 1 (big x) (if (least x)) true) (rule (big _) false)
+             (rule r (simplify (< 0 x)) (if-let false (big x)) (no))",
+            "(rule r (simplify (< x y)) (if-let (< y x) (any Truth)) (if-equal (< y x) (yes)) (no))",
+            "gives true",
+        ),
+    ];
+    assert_told_apart(|rules| small_files(&format!("{least} {range} {rules}")), &cases);
+}
+
+#[test]
+fn what_symbols_cannot_stand_for_is_run_on_terms_and_never_proved() {
+    let terms = "(fact sign Whole i64) (rule (sign (number n)) (i64_max -1 (i64_min 1 n)))
+        (sort Wholes (list Whole)) (term sum (Wholes) Whole (means (sum ((item a)) item)))
+        (sort Float real) (term float ((value f64)) Float (literal) (means value)) (term fsub (Float Float) Float (means (f64 (- a b))))";
+    let cases = [
+        ("(simplify (< 0 x)) (if-let 0 (sign x)) (yes)", "(simplify (< 0 x)) (if-let 1 (sign x)) (yes)"),
+        (
+            "(simplify (sum (list a... 1 b...))) (sum (list a... b...))",
+            "(simplify (sum (list a... 0 b...))) (sum (list b... a...))",
+        ),
+        (
+            "(simplify (fsub (float a) (float b))) (float (f64_sub b a))",
+            "(simplify (fsub (float a) (float b))) (float (f64_sub a b))",
+        ),
+    ];
+    for (wrong, right) in cases {
+        let [wrong, right] =
+            [wrong, right].map(|rule| verdict(&small_files(&format!("{terms} (rule r {rule})")), solver().as_ref()));
+        assert!(matches!((&wrong, &right), (Verdict::Wrong(_), Verdict::Tested(_))), "{wrong:?} {right:?}");
     }
 }
 

@@ -1,15 +1,11 @@
-//! The two example languages, against evaluators that know nothing of their rules.
+//! The example languages, against evaluators that know nothing of their rules.
 
 use isleta::terms::{Link, Part, Rewriter, Term};
 use proptest::prelude::*;
 
-use super::rival;
+use super::{example, rival};
 use crate::shell::succeeds;
-use crate::support::{has_tool, read, seeded};
-
-fn example(name: &str) -> Rewriter {
-    Rewriter::load(&[read(format!("examples/{name}/{name}.isle"))]).unwrap()
-}
+use crate::support::{has_tool, seeded};
 
 fn terms(numbers: &'static [&str], binary: &'static [&str], unary: &'static [&str]) -> impl Strategy<Value = String> {
     let leaf =
@@ -26,10 +22,16 @@ fn algebra_terms() -> impl Strategy<Value = String> {
 }
 
 /// A derivative is a quotient of differences, with its error of second order taken off.
-fn real_value(term: &Term, x: f64) -> f64 {
+pub fn real_value(term: &Term, x: f64) -> f64 {
     match (term.head(), &term.parts()[..]) {
         (_, &[Part::Number(number)]) => number as f64,
-        (_, [Part::Name(name)]) => [0.7, x][usize::from(name == "x")],
+        (_, [Part::Name(name)]) => {
+            if name == "x" {
+                x
+            } else {
+                f64::from(name.as_bytes()[0] % 8) * 0.7
+            }
+        }
         ("+", [Part::Term(a), Part::Term(b)]) => real_value(a, x) + real_value(b, x),
         ("-", [Part::Term(a), Part::Term(b)]) => real_value(a, x) - real_value(b, x),
         ("*", [Part::Term(a), Part::Term(b)]) => real_value(a, x) * real_value(b, x),
@@ -90,6 +92,10 @@ proptest! {
         let term = rewriter.parse(&text).unwrap();
         let egraph = rival::run(&rival::expression(&term).unwrap(), &rival::rules(), rounds).egraph;
         rival::check_same(&rewriter.classes(&term).unwrap(), &egraph).unwrap();
+
+        let rewriter = rival::folding_rewriter().unwrap().with_max_rounds(rounds);
+        let egraph = rival::run(&rival::expression(&term).unwrap(), &rival::folding_rules(), rounds).egraph;
+        rival::check_same(&rewriter.classes(&rewriter.parse(&text).unwrap()).unwrap(), &egraph).unwrap();
     }
 
     #[test]
@@ -145,14 +151,25 @@ fn execute(code: &str, variables: [u32; 2]) -> Vec<u32> {
 }
 
 #[test]
-fn their_claims_hold_and_their_rules_are_right() {
-    for name in ["algebra", "stack_machine"] {
-        let folder = format!("examples/{name}");
-        assert!(succeeds(&folder, &format!("test . --rules {name}.isle")).ends_with(" passed, 0 failed, 0 skipped\n"));
-        if has_tool("z3") {
-            let verdicts = succeeds(&folder, &format!("verify {name}.isle --timeout 1 --no-cache"));
-            let proved = verdicts.lines().filter(|line| line.starts_with("proved")).count();
-            assert!(proved * 5 >= verdicts.lines().count() * 4, "{verdicts}");
-        }
+fn their_claims_hold() {
+    for name in ["algebra", "calculus", "joins", "lambda", "logic", "matrices", "stack_machine"] {
+        assert!(succeeds(format!("examples/{name}"), "test . --rules .").ends_with(" passed, 0 failed, 0 skipped\n"));
+    }
+}
+
+#[test]
+fn their_rules_are_right() {
+    for name in ["algebra", "calculus", "logic", "stack_machine"].into_iter().filter(|_| has_tool("z3")) {
+        let verdicts = succeeds(format!("examples/{name}"), &format!("verify {name}.isle --timeout 1 --no-cache"));
+        let proved = verdicts.lines().filter(|line| line.starts_with("proved")).count();
+        assert!(proved * 5 >= verdicts.lines().count() * 4, "{verdicts}");
+    }
+}
+
+#[test]
+fn those_about_collections_hold_on_small_terms() {
+    for name in ["joins", "matrices"] {
+        let verdicts = succeeds(format!("examples/{name}"), &format!("verify {name}.isle --no-cache"));
+        assert!(verdicts.lines().all(|line| line.starts_with("tested") && line.ends_with("small terms")), "{verdicts}");
     }
 }

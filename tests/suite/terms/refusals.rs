@@ -25,7 +25,27 @@ fn a_malformed_language_is_refused_at_its_fault() {
         ("(schedule (repeat 200 (repeat 200 simplify)))", "(repeat 200 (repeat 200 simplify))", "at most 10000 tasks"),
         ("(phase later (after simplify))", "(after simplify)", "say it in the `schedule`"),
         ("(rule r (simplify (< x y)) x)", "x", "type"),
-        ("(rule r (simplify (< x y)) 1)", "r", "1 is no term of `Truth`"),
+        ("(rule r (simplify (< x y)) 1)", "1", "1 is no term of `Truth`"),
+        ("(rule r (simplify (f x)) 1/2)", "1/2", "1/2 is no term of `Whole`"),
+        ("(rule r (simplify (f x)) (number 0.5))", "0.5", "not a whole number"),
+        ("(rule r (simplify (f x)) 1/0)", "1/0", "is not a number"),
+        ("(rule r (simplify (f x)) true)", "true", "true is no term of `Whole`"),
+        ("(rule r (simplify (f x)) \"a b\")", "\"a b\"", "is no `Name`"),
+        ("(rule r (simplify (f x)) (if-equal x) x)", "(if-equal x)", "(if-equal EXPR EXPR)"),
+        ("(rule r (simplify (f x)) (if-let y (any Whloe)) y)", "Whloe", "did you mean `Whole`?"),
+        ("(term q ((v Rational)) Truth) (rule r (simplify (q 1e30)) (yes))", "1e30", "is no `Rational`"),
+        ("(sort L (list Whole)) (term g () L)", "L", "has no other terms"),
+        ("(fact size Whole Whole)", "Whole", "a fact cannot have this type"),
+        ("(fact size Whole i64 (marge old))", "marge", "no clause of this fact"),
+        ("(fact size Whole i64 (merge (i64_min old young)))", "young", "unknown variable"),
+        ("(fact size Whole i64 (means (< fact size)))", "size", "there is no field `size`"),
+        ("(fact f Whole i64)", "f", "uplicate"),
+        ("(fact size Whole i64) (term g (Truth) Whole (cost (size a)))", "a", "this has no `size`"),
+        ("(fact size Whole i64) (term g (Whole) Whole (cost (size.rows a)))", "size.rows", "this fact has no `rows`"),
+        ("(term g (Whole) Whole (cost (* 2 a)))", "a", "cannot read what a term stands for"),
+        ("(term g (Whole) Whole (cost (given weight)))", "(given weight)", "cannot be computed so"),
+        ("(term g (Whole) Whole (means (array ((i a)) i)))", "array", "cannot give `int`"),
+        ("(term g (Whole) Whole (means (size a)))", "a", "needs an array, a bag or a row"),
         ("(equation r (simplify (* x y)) x)", "y", "unknown variable"),
     ];
     for (rules, span, words) in cases {
@@ -49,6 +69,7 @@ fn a_malformed_term_is_refused_at_its_fault() {
         ("(f 1.5)", 4, "a whole number that fits `i64`"),
         ("(f 9223372036854775808)", 4, "fits `i64`"),
         ("(f 340282366920938463463374607431768211455)", 4, "fits `i64`"),
+        ("(f true)", 4, "a truth value needs a term with `(literal)`"),
         ("(variable (f a))", 11, "write a name"),
     ];
     for (text, column, words) in cases {
@@ -91,12 +112,23 @@ fn the_commands_say_what_they_cannot_do() {
     assert_eq!(json(&folder, "rewrite -7 --rules small.isle --no-builtins")["results"][0]["term"], "-7");
 }
 
+/// Each with a term of its language.
+const EXAMPLES: [(&str, &str); 7] = [
+    ("algebra", "(* (+ x 1) 2)"),
+    ("calculus", "(d x (/ x 1/2))"),
+    ("joins", "(filter (is a 1) (product (table s 1 (set a)) (table t 1 (set b))))"),
+    ("lambda", "(app (lam x (lam y (var x))) (var y))"),
+    ("logic", "(-> p (& true p))"),
+    ("matrices", "(transpose (* (matrix A 1 2) (matrix B 2 3)))"),
+    ("stack_machine", "(* (+ x 1) 2)"),
+];
+
 proptest! {
-    #![proptest_config(seeded(150))]
+    #![proptest_config(seeded(400))]
 
     #[test]
-    fn a_damaged_language_never_causes_a_panic(is_algebra: bool, edits: [[prop::sample::Index; 2]; 2]) {
-        let name = if is_algebra { "algebra" } else { "stack_machine" };
+    fn a_damaged_language_never_causes_a_panic(example in 0..EXAMPLES.len(), edits: [[prop::sample::Index; 2]; 2]) {
+        let (name, term) = EXAMPLES[example];
         let text = read(format!("examples/{name}/{name}.isle")).text().replace('(', " ( ").replace(')', " ) ");
         let code = text.lines().filter(|line| !line.starts_with(';')).flat_map(str::split_whitespace);
         let mut words: Vec<_> = code.collect();
@@ -107,7 +139,8 @@ proptest! {
         if let Ok(rules) = Rules::with_files(&[Source::new("damaged.isle", words.join(" "))]) {
             rules.phase_rules().iter().take(3).for_each(|rule| _ = rule.verify(None));
             let rewriter = rules.rewriter().unwrap().with_max_nodes(50);
-            _ = rewriter.parse("(* (+ x 1) 2)").and_then(|term| rewriter.explain(&term));
+            _ = rewriter.parse(term).and_then(|term| rewriter.trace(&term));
+            _ = rewriter.fuzzer().trial(edits[0][0].index(100) as u64);
         }
     }
 }

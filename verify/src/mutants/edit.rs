@@ -197,6 +197,7 @@ impl Editor<'_> {
             Expr::Primitive(Primitive::Graph(question), parts) => (format!("{question:?}"), parts),
             Expr::Primitive(Primitive::Memory(question), parts) => (format!("{question:?}"), parts),
             Expr::Primitive(Primitive::Layout(question), parts) => (format!("{question:?}"), parts),
+            Expr::Primitive(Primitive::Term(question), parts) => (format!("{question:?}"), parts),
             Expr::Primitive(Primitive::Missing(name), parts) => (name.clone(), parts),
         };
         let sorts = sort::signature(self.rules, expr);

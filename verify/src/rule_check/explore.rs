@@ -299,6 +299,7 @@ impl Theory for Explorer<'_> {
                 let (result, condition) = integers::apply(self.terms, pure, &arguments)?;
                 path.assume(self.terms, condition).then_some(result)
             }
+            Primitive::Term(_) => return Err("it is a rule of a term language".into()),
             Primitive::Missing(ref name) => return Err(format!("it uses `{name}`, which nothing provides")),
         };
         Ok(Vec::from_iter(result.map(|result| (path, result))))

@@ -2,8 +2,12 @@
 
 use std::convert::Infallible;
 
-use isleta_dsl::language::{Domain, Field, Function, Language, SortId};
-use isleta_dsl::{GraphPrimitive, Helper, HelperId, IntegerType, OpId, Primitive, Pure, RuleId, RuleSet, Span};
+use isleta_dsl::language::{
+    Candidates, Domain, Field, Formula, FormulaKind, Function, Language, Numeric, SetOperation, SortId, TermPrimitive,
+};
+use isleta_dsl::{
+    Arithmetic, GraphPrimitive, Helper, HelperId, IntegerType, OpId, Primitive, Pure, RuleId, RuleSet, Span,
+};
 use isleta_dsl::{Results, Run, Theory, Walk};
 use rustc_hash::FxHashMap;
 
@@ -27,8 +31,18 @@ pub enum Word {
 #[derive(Clone)]
 pub struct Class {
     pub sort: SortId,
-    pub nodes: Vec<(OpId, Vec<Word>)>,
+    pub nodes: Vec<Node>,
+    /// The facts that have been read of it, by their indices.
+    pub facts: Vec<(usize, Word)>,
     merged_into: Option<usize>,
+}
+
+#[derive(Clone)]
+pub struct Node {
+    pub op: OpId,
+    pub fields: Vec<Word>,
+    /// The rule has made it, and so has to show that it is defined.
+    pub is_built: bool,
 }
 
 #[derive(Clone, Default)]
@@ -55,13 +69,13 @@ impl Path {
         *known = (known.0.max(least), known.1.min(greatest));
     }
 
-    fn new_class(&mut self, sort: SortId, nodes: Vec<(OpId, Vec<Word>)>) -> Word {
-        self.classes.push(Class { sort, nodes, merged_into: None });
+    fn new_class(&mut self, sort: SortId, nodes: Vec<Node>) -> Word {
+        self.classes.push(Class { sort, nodes, facts: Vec::new(), merged_into: None });
         Word::Class(self.classes.len() - 1)
     }
 }
 
-/// The term that is rewritten is the first word of the frame.
+/// The term that the rule is about is the first class of the path.
 pub struct Application {
     pub path: Path,
     pub frame: Vec<Word>,
@@ -72,14 +86,34 @@ pub struct Explored {
     pub applications: Vec<Application>,
     /// Why there may be more.
     pub gap: Option<String>,
+    /// What it uses that symbols cannot stand for, and that only a test on terms can follow.
+    pub beyond: Option<String>,
 }
 
 pub fn explore(rules: &RuleSet, language: &Language, id: RuleId, expressions: &mut Expressions) -> Explored {
-    let mut explorer = Explorer { rules, language, expressions, depth: 0, work: 0, gap: None, cuts: 0 };
+    let mut explorer = Explorer {
+        rules,
+        language,
+        expressions,
+        depth: 0,
+        work: 0,
+        gap: None,
+        cuts: 0,
+        beyond: None,
+        is_matching: true,
+    };
     let (rule, mut path) = (rules.rule(id), Path::default());
-    let root = path.new_class(rule.sort, Vec::new());
+    let fact = rules.fact_of(id).map(|index| (index, &language.facts[index]));
+    let mut arguments = vec![path.new_class(fact.map_or(rule.sort, |(_, fact)| fact.sort), Vec::new())];
+    if let Some((index, fact)) =
+        fact.filter(|(_, fact)| fact.merge.is_some_and(|it| rules.helper(it).rules.contains(&id)))
+    {
+        arguments = [(); 2].map(|()| explorer.any(&fact.value, &mut path)).into();
+        path.classes[0].facts.extend(arguments.iter().map(|value| (index, value.clone())));
+    }
     let mut applications = Vec::new();
-    let Ok(runs) = explorer.matches(rule, path, &[root]);
+    let Ok(runs) = explorer.matches(rule, path, &arguments);
+    explorer.is_matching = false;
     for run in runs {
         let Ok(results) = explorer.evaluate(&rule.result, run);
         applications.extend(results.into_iter().map(|(Run { path, frame }, result)| Application {
@@ -88,7 +122,9 @@ pub fn explore(rules: &RuleSet, language: &Language, id: RuleId, expressions: &m
             result,
         }));
     }
-    Explored { applications, gap: explorer.gap }
+    // What was found before a walk gave up may rest on the word of a float.
+    applications.retain(|_| explorer.beyond.is_none() || explorer.work < MAX_WORK);
+    Explored { applications, gap: explorer.gap, beyond: explorer.beyond }
 }
 
 struct Explorer<'a> {
@@ -100,6 +136,8 @@ struct Explorer<'a> {
     gap: Option<String>,
     /// How many paths were not followed.
     cuts: usize,
+    beyond: Option<String>,
+    is_matching: bool,
 }
 
 impl Explorer<'_> {
@@ -119,7 +157,15 @@ impl Explorer<'_> {
         let range = match field {
             &Field::Term(sort) => return path.new_class(sort, Vec::new()),
             &Field::Integer(ty) => bounds(ty),
-            Field::Name => (0, u32::MAX.into()),
+            Field::Name | Field::Set => (0, u32::MAX.into()),
+            Field::Rational => return Word::Number(self.expressions.variable(Domain::Real, None)),
+            Field::Float => {
+                self.give_up("floats");
+                (0, u64::MAX.into())
+            }
+            Field::Tuple(tuple) => {
+                return Word::Variant(0, tuple.fields.iter().map(|(_, it)| self.any(it, path)).collect());
+            }
             Field::Choice(names) => (0, names.len() as i128 - 1),
         };
         let variable = self.expressions.variable(Domain::Int, Some(range));
@@ -145,6 +191,66 @@ impl Explorer<'_> {
         (result, exists)
     }
 
+    /// Leaves the whole rule to a test on terms.
+    fn give_up(&mut self, what: &str) {
+        self.beyond = Some(what.to_owned());
+        self.work = MAX_WORK;
+        self.cut(what);
+    }
+
+    /// Any value, which need not be one that can occur.
+    fn guess(&mut self, field: &Field, what: &str, path: &mut Path) -> Word {
+        self.beyond.get_or_insert_with(|| what.to_owned());
+        path.doubt.get_or_insert_with(|| what.to_owned());
+        self.any(field, path)
+    }
+
+    /// No such primitive is sure to give a result for some values, so each is a question, but for comparisons.
+    fn answer(&mut self, primitive: TermPrimitive, arguments: &[Word], path: &mut Path) -> Option<Word> {
+        use Arithmetic::{Add, Divide, Multiply, Subtract};
+        let is_sure = matches!(primitive, TermPrimitive::Numeric(Numeric::Rational(it)) if ![Add, Subtract, Multiply, Divide].contains(&it));
+        path.questions += usize::from(!is_sure);
+        let whole = Field::Integer(IntegerType { is_signed: true, bits: 64 });
+        match (primitive, arguments.first(), arguments.last()) {
+            (TermPrimitive::Fact(index), Some(&Word::Class(class)), _) => {
+                let (fact, class) = (&self.language.facts[index], path.find(class));
+                if let Some((_, value)) = path.classes[class].facts.iter().find(|known| known.0 == index) {
+                    path.repeats += 1;
+                    return Some(value.clone());
+                }
+                let value = match fact.means {
+                    Some(_) => self.any(&fact.value, path),
+                    None => self.guess(&fact.value, &format!("the fact `{}`, which has no `means`", fact.name), path),
+                };
+                Some(path.classes[class].facts.push_mut((index, value)).1.clone())
+            }
+            (TermPrimitive::Each(Candidates::Classes(sort)), ..) => Some(path.new_class(sort, Vec::new())),
+            (TermPrimitive::Each(Candidates::Users(op, _)), ..) => {
+                Some(path.new_class(self.language.constructor(op).sort, Vec::new()))
+            }
+            (TermPrimitive::Set(operation), ..) => {
+                let field = match operation {
+                    SetOperation::Has | SetOperation::IsSubset | SetOperation::AreDisjoint => Field::truth(),
+                    SetOperation::Size => whole,
+                    _ => Field::Set,
+                };
+                Some(self.guess(&field, "sets", path))
+            }
+            (TermPrimitive::Numeric(Numeric::Numerator | Numeric::Denominator), ..) => {
+                Some(self.guess(&whole, "the parts of a fraction", path))
+            }
+            (TermPrimitive::Numeric(numeric), Some(&Word::Number(a)), Some(&Word::Number(b)))
+                if let Some((result, exists)) = self.expressions.numeric(numeric, a, b) =>
+            {
+                self.assume(path, exists).then_some(Word::Number(result))
+            }
+            _ => {
+                self.give_up(if let TermPrimitive::Numeric(_) = primitive { "floats" } else { "lists" });
+                None
+            }
+        }
+    }
+
     fn range_of_extern(&self, name: &str) -> Option<Bounds> {
         match &self.language.externs.iter().find(|declared| declared.name == name)?.outputs[..] {
             [ty] if ty == "bool" => Some((0, 1)),
@@ -152,6 +258,14 @@ impl Explorer<'_> {
             _ => None,
         }
     }
+}
+
+fn may_be_undefined(formula: &Formula) -> bool {
+    use Function::{Logarithm, Power, Provided, SquareRoot};
+    matches!(
+        formula.kind,
+        FormulaKind::Apply(Provided | Logarithm | SquareRoot | Power, _) | FormulaKind::Attribute(..)
+    )
 }
 
 impl Theory for Explorer<'_> {
@@ -181,6 +295,8 @@ impl Theory for Explorer<'_> {
     fn equate(&mut self, path: &mut Path, a: &Word, b: &Word) -> bool {
         match (a, b) {
             (&Word::Number(a), &Word::Number(b)) => {
+                let is_real = [a, b].iter().any(|&id| self.expressions[id].domain == Domain::Real);
+                let [a, b] = [a, b].map(|id| if is_real { self.expressions.real(id) } else { id });
                 let condition = self.expressions.test(Function::Equal, a, b);
                 self.assume(path, condition)
             }
@@ -191,6 +307,8 @@ impl Theory for Explorer<'_> {
                 if a != b {
                     let nodes = std::mem::take(&mut path.classes[b].nodes);
                     path.classes[a].nodes.extend(nodes);
+                    let facts = std::mem::take(&mut path.classes[b].facts);
+                    path.classes[a].facts.extend(facts);
                     path.classes[b].merged_into = Some(a);
                 }
                 true
@@ -206,14 +324,22 @@ impl Theory for Explorer<'_> {
         let &Word::Class(class) = value else { return Vec::new() };
         let fields = self.language.constructor(op).fields.iter().map(|field| self.any(field, &mut path));
         let (fields, class) = (fields.collect::<Vec<_>>(), path.find(class));
-        path.repeats += usize::from(path.classes[class].nodes.iter().any(|node| node.0 == op));
-        path.classes[class].nodes.push((op, fields.clone()));
+        path.repeats += usize::from(path.classes[class].nodes.iter().any(|node| node.op == op));
+        path.classes[class].nodes.push(Node { op, fields: fields.clone(), is_built: false });
         path.questions += 1;
         vec![(path, fields)]
     }
 
     fn make_node(&mut self, mut path: Path, op: OpId, arguments: Vec<Word>, _: Span) -> Results<Self> {
-        let class = path.new_class(self.language.constructor(op).sort, vec![(op, arguments)]);
+        let constructor = self.language.constructor(op);
+        if constructor.fields.contains(&Field::Float) {
+            self.give_up("floats");
+        }
+        // It stays in the e-graph even where the guard fails.
+        if self.is_matching && constructor.means.iter().any(|means| means.has(&may_be_undefined)) {
+            self.gap.get_or_insert_with(|| format!("a guard builds `{}`, which may not be defined", constructor.name));
+        }
+        let class = path.new_class(constructor.sort, vec![Node { op, fields: arguments, is_built: true }]);
         Ok(vec![(path, class)])
     }
 
@@ -222,6 +348,9 @@ impl Theory for Explorer<'_> {
         let (result, exists) = match *primitive {
             Primitive::Graph(GraphPrimitive::Subsume) => return Ok(vec![(path, arguments.remove(0))]),
             Primitive::Pure(pure) => self.apply(pure, numbers.collect(), &mut path),
+            Primitive::Term(primitive) => {
+                return Ok(Vec::from_iter(self.answer(primitive, &arguments, &mut path).map(|word| (path, word))));
+            }
             Primitive::Missing(ref name) if let Some(range) = self.range_of_extern(name) => {
                 path.doubt.get_or_insert_with(|| format!("`{name}`, whose meaning is not declared"));
                 path.questions += 1;

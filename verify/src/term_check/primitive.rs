@@ -1,9 +1,9 @@
-//! The primitives of rules as arithmetic on unbounded integers.
+//! The primitives of rules as arithmetic on unbounded integers, and on reals.
 
-use isleta_dsl::language::{Domain, Function};
+use isleta_dsl::language::{Domain, Function, Numeric, Rational};
 use isleta_dsl::{Arithmetic, IntegerType, Pure};
 
-use super::expression::{Bounds, Expressions, Head, Id};
+use super::expression::{Bounds, Expression, Expressions, Head, Id};
 
 /// The words of `u128` are read as those of `i128`.
 pub fn bounds(ty: IntegerType) -> Bounds {
@@ -52,6 +52,74 @@ impl Expressions {
         let index = self.primitives.iter().position(|&other| other == pure).unwrap_or(self.primitives.len());
         self.primitives.extend((index == self.primitives.len()).then_some(pure));
         [Domain::Int, Domain::Bool].map(|domain| self.add(Head::Primitive(index), arguments.clone(), domain)).into()
+    }
+
+    /// A `Rational` as a real. A constant comes as the integer that is its word.
+    pub fn real(&mut self, id: Id) -> Id {
+        match self[id] {
+            Expression { domain: Domain::Int, head: Head::Number(word), .. } => {
+                let parts: [_; 2] = Rational::from_word(word as u128).parts().into();
+                let [above, below] = parts.map(|part| self.add(Head::Number(part.into()), Vec::new(), Domain::Real));
+                if parts[1] == 1 { above } else { self.apply(Function::Divide, [above, below]) }
+            }
+            Expression { domain: Domain::Int, .. } => {
+                self.add(Head::Function(Function::Convert), vec![id], Domain::Real)
+            }
+            _ => id,
+        }
+    }
+
+    /// The result of a primitive on rationals, if it has a formula, and a condition without which it has none.
+    pub fn numeric(&mut self, numeric: Numeric, a: Id, b: Id) -> Option<(Id, Id)> {
+        const WHOLE: IntegerType = IntegerType { is_signed: true, bits: 64 };
+        let converted = |this: &mut Self, id| this.add(Head::Function(Function::Convert), vec![id], Domain::Real);
+        let (x, always) = (self.real(a), self.truth(true));
+        let (function, y) = match numeric {
+            Numeric::Rational(Arithmetic::Add) => (Function::Add, self.real(b)),
+            Numeric::Rational(Arithmetic::Subtract) => (Function::Subtract, self.real(b)),
+            Numeric::Rational(Arithmetic::Multiply) => (Function::Multiply, self.real(b)),
+            Numeric::Rational(Arithmetic::Divide) => {
+                let (y, zero) = (self.real(b), self.add(Head::Number(0), Vec::new(), Domain::Real));
+                let is_zero = self.test(Function::Equal, y, zero);
+                return Some((self.apply(Function::Divide, [x, y]), self.apply(Function::Not, [is_zero])));
+            }
+            Numeric::Rational(choice) => {
+                let y = self.real(b);
+                return self.arithmetic(WHOLE, choice, x, y);
+            }
+            Numeric::Power => (Function::Power, converted(self, b)),
+            Numeric::FromWhole => return Some((converted(self, a), always)),
+            Numeric::ToWhole => {
+                let whole = self.variable(Domain::Int, Some(bounds(WHOLE)));
+                let real = converted(self, whole);
+                return Some((whole, self.test(Function::Equal, x, real)));
+            }
+            _ => return None,
+        };
+        Some((self.apply(function, [x, y]), self.domain_of(function, &[x, y]).unwrap_or(always)))
+    }
+
+    /// The condition under which a function is defined, unless it always is.
+    pub fn domain_of(&mut self, function: Function, parts: &[Id]) -> Option<Id> {
+        let zero = self.add(Head::Number(0), Vec::new(), Domain::Real);
+        Some(match (function, parts) {
+            (Function::Provided, &[condition, _]) => condition,
+            (Function::Logarithm, &[a]) => self.test(Function::Less, zero, a),
+            (Function::SquareRoot, &[a]) => self.test(Function::AtMost, zero, a),
+            (Function::Power, &[base, exponent]) => {
+                let floor = self.apply(Function::Floor, [exponent]);
+                let tests = [
+                    (Function::Equal, base, zero),
+                    (Function::AtMost, zero, exponent),
+                    (Function::Less, zero, base),
+                    (Function::Equal, exponent, floor),
+                ];
+                let [is_zero, rises, is_positive, is_whole] = tests.map(|(test, a, b)| self.test(test, a, b));
+                let otherwise = self.apply(Function::Or, [is_positive, is_whole]);
+                self.apply(Function::If, [is_zero, rises, otherwise])
+            }
+            _ => return None,
+        })
     }
 
     fn exact(&mut self, ty: IntegerType, value: Id) -> (Id, Id) {
@@ -135,7 +203,9 @@ impl Expressions {
 
 #[cfg(test)]
 mod tests {
-    use super::super::value::{self, Value};
+    use isleta_terms::Value;
+
+    use super::super::evaluate::evaluate;
     use super::*;
 
     #[test]
@@ -151,7 +221,7 @@ mod tests {
                     let arguments = [a, b].map(|number| expressions.integer(number));
                     let (result, exists) = expressions.primitive(pure, arguments.into());
                     let order = expressions.reachable(&[result, exists]);
-                    let values = value::evaluate(&expressions, &order, |_| None).unwrap();
+                    let values = evaluate(&expressions, &order, |_| None).unwrap();
                     let expected = pure.apply(&[a as u128, b as u128]).map(|word| Value::from(word as i128));
                     assert_eq!(
                         values[&exists].is_true().then(|| values[&result].clone()),

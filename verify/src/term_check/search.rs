@@ -1,6 +1,7 @@
 //! Attacks a claim by evaluation: on every input if there are few, and else on small, boundary and random ones.
 
 use isleta_dsl::language::Domain;
+use isleta_terms::Value;
 use num_bigint::BigInt;
 use num_rational::BigRational;
 use proptest::prelude::Rng;
@@ -8,8 +9,8 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 use rustc_hash::FxHashMap;
 
 use super::claim::Claim;
+use super::evaluate::evaluate;
 use super::expression::{Expression, Expressions, Head, Id};
-use super::value::{Value, evaluate};
 use crate::verdict::Counterexample;
 
 const MAX_EXHAUSTIVE: u128 = 1 << 16;
@@ -44,15 +45,16 @@ fn try_input(
         Domain::Bool => values[&id].is_true().to_string(),
         _ => values[&id].to_string(),
     };
-    match values[&claim.sides[0]].compare(&values[&claim.sides[1]]) {
-        _ if !claim.conditions.iter().all(|condition| values[condition].is_true()) => Trial::Idle,
-        None => Trial::Lost,
-        Some(order) if order.is_eq() => Trial::Held(values.values().all(Value::is_exact)),
-        Some(_) => {
-            let inputs = claim.inputs.iter().map(|(name, id)| (name.clone(), text(*id))).collect();
-            Trial::Failed(size, Box::new(Counterexample::of_terms(inputs, claim.sides.map(text))))
-        }
-    }
+    let inputs = || claim.inputs.iter().map(|(name, id)| (name.clone(), text(*id))).collect();
+    let unmet = claim.demands.iter().find(|(demand, _)| !values[demand].is_true());
+    let found = match (unmet, values[&claim.sides[0]].agrees(&values[&claim.sides[1]])) {
+        _ if !claim.conditions.iter().all(|condition| values[condition].is_true()) => return Trial::Idle,
+        (Some((_, fault)), _) => Counterexample::of_term(inputs(), fault.clone()),
+        (None, None) => return Trial::Lost,
+        (None, Some(true)) => return Trial::Held(values.values().all(Value::is_exact)),
+        (None, Some(false)) => Counterexample::of_terms(inputs(), claim.sides.map(text)),
+    };
+    Trial::Failed(size, Box::new(found))
 }
 
 /// The least value and the number of values, if there is a number.

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use indexmap::IndexSet;
 use isleta_dsl::language::{Domain, Function};
 use isleta_dsl::mask;
+use isleta_terms::Value;
 use num_bigint::BigInt;
 use num_rational::BigRational;
 use num_traits::Zero;
@@ -12,7 +13,6 @@ use rustc_hash::FxHashMap;
 
 use super::claim::Claim;
 use super::expression::{Expression, Expressions, Head, Id};
-use super::value::Value;
 use crate::rule_check::bits_result;
 use crate::solver::Query;
 
@@ -20,6 +20,11 @@ use crate::solver::Query;
 const ELEMENTARY: &str =
     "(declare-fun sine (Real) Real)\n(declare-fun cosine (Real) Real)\n(declare-fun power (Real) Real)
 (assert (and (= (sine 0.0) 0.0) (= (cosine 0.0) 1.0) (= (power 0.0) 1.0)))\n";
+const PARTIAL: &str = "(declare-fun logarithm (Real) Real)\n(declare-fun root (Real) Real)
+(declare-fun raise (Real Real) Real)\n(declare-fun nearest (Real) Real)
+(define-fun raises ((b Real) (e Real)) Bool (ite (= b 0.0) (<= 0.0 e) (or (< 0.0 b) (is_int e))))\n";
+
+const NO_COLLECTIONS: &str = "no claim has a collection";
 
 fn sort(domain: Domain) -> String {
     match domain {
@@ -27,6 +32,7 @@ fn sort(domain: Domain) -> String {
         Domain::Int => "Int".into(),
         Domain::Real => "Real".into(),
         Domain::Bits(width) => format!("(_ BitVec {width})"),
+        Domain::Row | Domain::Array(_) | Domain::Bag(_) => unreachable!("{NO_COLLECTIONS}"),
     }
 }
 
@@ -35,8 +41,8 @@ fn literal(number: i128, domain: Domain) -> String {
         Domain::Bool => (number != 0).to_string(),
         Domain::Bits(width) => format!("(_ bv{} {width})", number as u128 & mask(width)),
         Domain::Real => format!("(to_real {})", literal(number, Domain::Int)),
-        Domain::Int if number < 0 => format!("(- {})", number.unsigned_abs()),
-        Domain::Int => number.to_string(),
+        _ if number < 0 => format!("(- {})", number.unsigned_abs()),
+        _ => number.to_string(),
     }
 }
 
@@ -64,6 +70,17 @@ fn application(function: Function, names: &[String], from: Domain, to: Domain) -
         (Function::Sine, ..) => "sine",
         (Function::Cosine, ..) => "cosine",
         (Function::Exponential, ..) => "power",
+        (Function::Logarithm, ..) => "logarithm",
+        (Function::SquareRoot, ..) => "root",
+        (Function::Power, ..) => "raise",
+        (Function::Nearest, ..) => "nearest",
+        (Function::Floor, ..) => return format!("(to_real (to_int {a}))"),
+        (Function::Minimum, ..) => return format!("(ite (< {a} {b}) {a} {b})"),
+        (Function::Maximum, ..) => return format!("(ite (< {a} {b}) {b} {a})"),
+        (Function::Provided, ..) => return b.clone(),
+        (Function::Bag | Function::Row | Function::At | Function::Size | Function::Has | Function::Distinct, ..) => {
+            unreachable!("{NO_COLLECTIONS}")
+        }
         (Function::Less, ..) => "<",
         (Function::AtMost, ..) => "<=",
         (Function::Equal, ..) => "=",
@@ -75,31 +92,53 @@ fn application(function: Function, names: &[String], from: Domain, to: Domain) -
     format!("({name} {})", names.join(" "))
 }
 
-/// What holds of a function at this argument.
-fn facts(head: &Head, id: Id, argument: &Expression) -> Option<String> {
-    Some(match (head, &argument.head, &argument.parts[..]) {
-        (Head::Function(Function::Sine | Function::Cosine), ..) => {
+/// What holds of an application of a function, of which the solver otherwise knows nothing. Where a function is not
+/// defined, nothing is said of it.
+fn facts(expressions: &Expressions, own: Id) -> Option<String> {
+    let Expression { head: Head::Function(function), parts, .. } = &expressions[own] else { return None };
+    let (first, id) = (*parts.first()?, *parts.last()?);
+    let inner = if let Head::Function(inner) = expressions[id].head { Some(inner) } else { None };
+    let more = match (function, inner, &expressions[id].parts[..]) {
+        (Function::Exponential, Some(Function::Add), [a, b]) => format!("(= t{own} (* (power t{a}) (power t{b})))"),
+        (Function::Logarithm, Some(Function::Exponential), [a]) => format!("(= t{own} t{a})"),
+        (Function::Logarithm, Some(Function::Multiply), [a, b]) => {
+            format!("(=> (and (< 0.0 t{a}) (< 0.0 t{b})) (= t{own} (+ (logarithm t{a}) (logarithm t{b}))))")
+        }
+        (Function::Power, Some(Function::Add), [a, b]) => format!(
+            "(=> (and (raises t{first} t{a}) (raises t{first} t{b})) (= t{own} (* (raise t{first} t{a}) (raise t{first} t{b}))))"
+        ),
+        _ => "true".to_owned(),
+    };
+    let usual = match function {
+        Function::Sine | Function::Cosine => {
             format!("(= 1.0 (+ (* (sine t{id}) (sine t{id})) (* (cosine t{id}) (cosine t{id}))))")
         }
-        (Head::Function(Function::Exponential), Head::Function(Function::Add), [a, b]) => {
-            format!("(= (power t{id}) (* (power t{a}) (power t{b})))")
-        }
-        (Head::Function(Function::Exponential), ..) => format!("(< 0.0 (power t{id}))"),
+        Function::Exponential => format!("(< 0.0 t{own})"),
+        Function::Logarithm => format!("(=> (< 0.0 t{id}) (and (= (power t{own}) t{id}) (= (= t{id} 1.0) (= t{own} 0.0))))"),
+        Function::SquareRoot => format!("(=> (<= 0.0 t{id}) (and (<= 0.0 t{own}) (= (* t{own} t{own}) t{id})))"),
+        Function::Power => format!(
+            "(=> (= t{id} 0.0) (= t{own} 1.0)) (=> (= t{id} 1.0) (= t{own} t{first})) (=> (< 0.0 t{first}) (< 0.0 t{own}))
+             (=> (= t{id} 2.0) (= t{own} (* t{first} t{first}))) (=> (and (= t{first} 0.0) (< 0.0 t{id})) (= t{own} 0.0))
+             (=> (and (= t{id} (- 1.0)) (distinct t{first} 0.0)) (= (* t{own} t{first}) 1.0))"
+        ),
+        Function::Nearest => format!("(= (nearest t{own}) t{own})"),
         _ => return None,
-    })
+    };
+    Some(format!("(and {usual} {more})"))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Question {
     /// Whether a claim's conditions can hold.
     Applies,
-    /// Whether they can while its sides differ, and for which inputs.
+    /// Whether they can while a demand is not met or its sides differ, and for which inputs.
     Fails,
 }
 
 pub fn query(expressions: &Expressions, claim: &Claim, question: Question) -> Query {
     let asks_failure = question == Question::Fails;
-    let (mut body, mut functions, mut wanted, mut prelude) = (String::new(), IndexSet::new(), String::new(), "");
+    let (mut body, mut functions, mut wanted, mut prelude) =
+        (String::new(), IndexSet::new(), String::new(), String::new());
     for id in expressions.reachable(&claim.roots()) {
         let Expression { head, parts, domain } = &expressions[id];
         let names: Vec<_> = parts.iter().map(|part| format!("t{part}")).collect();
@@ -118,14 +157,15 @@ pub fn query(expressions: &Expressions, claim: &Claim, question: Question) -> Qu
             }
         };
         _ = writeln!(body, "(define-fun t{id} () {} {value})", sort(*domain));
-        if let Some(facts) = parts.first().and_then(|&part| facts(head, part, &expressions[part])) {
+        if let Some(facts) = facts(expressions, id) {
             _ = writeln!(body, "(assert {facts})");
-            prelude = ELEMENTARY;
+            prelude = format!("{ELEMENTARY}{PARTIAL}");
         }
     }
     claim.conditions.iter().for_each(|condition| _ = writeln!(body, "(assert t{condition})"));
     if asks_failure {
-        _ = writeln!(body, "(assert (distinct t{} t{}))", claim.sides[0], claim.sides[1]);
+        let demands: String = claim.demands.iter().map(|(demand, _)| format!(" t{demand}")).collect();
+        _ = writeln!(body, "(assert (not (and true{demands} (= t{} t{}))))", claim.sides[0], claim.sides[1]);
     }
     Query {
         problem: format!("(set-option :produce-models true)\n{prelude}{body}(check-sat)\n"),

@@ -1,4 +1,4 @@
-//! What a term of a user's language stands for: a formula over truth values, integers, reals and bit-vectors.
+//! What a term of a user's language stands for: a formula over truth values, numbers, and collections of them.
 
 use std::fmt;
 
@@ -17,6 +17,76 @@ pub enum Domain {
     Real,
     /// `(bits WIDTH)`
     Bits(u32),
+    /// `row`: reals by name.
+    Row,
+    /// `(array DOMAIN)`
+    Array(Inner),
+    /// `(bag DOMAIN)`: items in no order, of which some may be equal.
+    Bag(Inner),
+}
+
+/// The domain of the items of a collection, packed so that a domain can be copied: its kind in three bits, and above
+/// them its width or its own items.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Inner(u32);
+
+impl Inner {
+    /// `None` if it nests too deep.
+    fn of(domain: Domain) -> Option<Self> {
+        let (kind, rest) = match domain {
+            Domain::Bool => (0, 0),
+            Domain::Int => (1, 0),
+            Domain::Real => (2, 0),
+            Domain::Row => (3, 0),
+            Domain::Bits(width) => (4, width),
+            Domain::Array(inner) => (5, inner.0),
+            Domain::Bag(inner) => (6, inner.0),
+        };
+        Some(Self(rest.checked_mul(8)? | kind))
+    }
+
+    /// That domain.
+    pub fn get(self) -> Domain {
+        match (self.0 % 8, self.0 / 8) {
+            (4, width) => Domain::Bits(width),
+            (5, inner) => Domain::Array(Self(inner)),
+            (6, inner) => Domain::Bag(Self(inner)),
+            (kind, _) => [Domain::Bool, Domain::Int, Domain::Real, Domain::Row][kind as usize],
+        }
+    }
+}
+
+impl Domain {
+    pub(crate) fn array(self) -> Option<Self> {
+        Inner::of(self).map(Self::Array)
+    }
+
+    pub(crate) fn bag(self) -> Option<Self> {
+        Inner::of(self).map(Self::Bag)
+    }
+
+    /// Whether it is that of arrays, bags or rows.
+    pub fn is_collection(self) -> bool {
+        matches!(self, Self::Row | Self::Array(_) | Self::Bag(_))
+    }
+
+    /// What ranges over one of its values: the numbers below a count, the names of a row, or items.
+    pub(crate) fn member(self) -> Option<Self> {
+        match self {
+            Self::Int | Self::Row => Some(Self::Int),
+            Self::Array(item) | Self::Bag(item) => Some(item.get()),
+            _ => None,
+        }
+    }
+
+    /// What `at` finds in one of its values.
+    pub(crate) fn entry(self) -> Option<Self> {
+        match self {
+            Self::Row => Some(Self::Real),
+            Self::Array(item) => Some(item.get()),
+            _ => None,
+        }
+    }
 }
 
 /// One expression of a meaning.
@@ -35,7 +105,7 @@ pub enum FormulaKind {
     Number(i128),
     /// The field with this index, or its meaning if it is a term.
     Field(usize),
-    /// The parameter with this index, of the attribute that is being defined.
+    /// The name with this index, among the parameters of an attribute and then those of the ranges around it.
     Parameter(usize),
     /// An attribute of a field, by their indices, and its arguments.
     Attribute(usize, usize, Vec<Formula>),
@@ -43,11 +113,47 @@ pub enum FormulaKind {
     Given(String, Vec<Formula>),
     /// A function and its arguments.
     Apply(Function, Vec<Formula>),
+    /// A range, and what each of its members gives.
+    Gather(Gathering, Box<[Formula; 2]>),
+    /// The arguments of a `given`, the value that it has for them, and the formula in which it has that.
+    With(String, Vec<Formula>),
+    /// In a cost: the fact with this index, of a field or else of the term itself, and the way through its structs.
+    Fact(usize, Option<usize>, Vec<usize>),
 }
 
-/// A total function. Integers divide so that the remainder is not negative, `x / 0` is 0, and `x mod 0` is `x`.
+/// What is made of the values that the members of a range give.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Gathering {
+    /// An array of them.
+    Array,
+    /// Their sum, as by [`Function::Add`].
+    Sum,
+    /// Whether all are true.
+    All,
+}
+
+impl Formula {
+    /// The formulas that it is made of.
+    pub fn parts(&self) -> &[Self] {
+        match &self.kind {
+            FormulaKind::Attribute(.., parts)
+            | FormulaKind::Given(_, parts)
+            | FormulaKind::Apply(_, parts)
+            | FormulaKind::With(_, parts) => parts,
+            FormulaKind::Gather(_, parts) => &parts[..],
+            _ => &[],
+        }
+    }
+
+    /// Whether it or any of its parts passes a test.
+    pub fn has(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        test(self) || self.parts().iter().any(|part| part.has(test))
+    }
+}
+
+/// Integers divide so that the remainder is not negative, `x / 0` is 0, and `x mod 0` is `x`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[expect(missing_docs, reason = "the table below gives their names")]
+#[expect(missing_docs, reason = "the reader of formulas gives their names")]
 pub enum Function {
     Add,
     Subtract,
@@ -57,6 +163,22 @@ pub enum Function {
     Sine,
     Cosine,
     Exponential,
+    Logarithm,
+    SquareRoot,
+    Power,
+    Minimum,
+    Maximum,
+    Floor,
+    /// `f64`: the nearest finite float.
+    Nearest,
+    /// `provided`: its second argument, which is defined only where its first is true.
+    Provided,
+    Bag,
+    Row,
+    At,
+    Size,
+    Has,
+    Distinct,
     Less,
     AtMost,
     Equal,
@@ -77,6 +199,9 @@ impl fmt::Display for Domain {
             Self::Int => f.write_str("int"),
             Self::Real => f.write_str("real"),
             Self::Bits(width) => write!(f, "(bits {width})"),
+            Self::Row => f.write_str("row"),
+            Self::Array(item) => write!(f, "(array {})", item.get()),
+            Self::Bag(item) => write!(f, "(bag {})", item.get()),
         }
     }
 }

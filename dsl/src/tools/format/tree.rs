@@ -8,6 +8,7 @@ use crate::syntax::{Sexp, SexpKind, tree};
 const ALIGNED_FORMS: &[&str] = &[
     "sort",
     "attribute",
+    "fact",
     "term",
     "schedule",
     "op",

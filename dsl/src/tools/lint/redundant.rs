@@ -46,7 +46,8 @@ impl Checker<'_> {
         }
         let Cover { gives_the_same, replaces, may_give_nothing } = instance.covered_by(other)?;
         let is_earlier = other_id < id;
-        let is_final = is_effect || self.phase.is_none_or(|phase| replaces && phase.stops_at_subsume);
+        let all_apply = self.rules.fact_of(id).is_some();
+        let is_final = is_effect || self.phase.map_or(!all_apply, |phase| replaces && phase.stops_at_subsume);
         let (name, other_name) = (&rule.name, &other.name);
         if gives_the_same {
             let back = Instance::of(self.rules, other).and_then(|mut instance| instance.covered_by(rule));

@@ -14,7 +14,7 @@ use crate::tools::format::format;
 pub enum NameKind {
     /// An `op` or a `term`.
     Operation,
-    /// A `decl`, or a primitive.
+    /// A `decl`, a `fact`, or a primitive.
     Helper,
     /// An `attribute`.
     Attribute,
@@ -80,22 +80,15 @@ impl Definition {
 pub(super) fn first_clause(keyword: &str) -> Option<usize> {
     match keyword {
         "op" => Some(5),
-        "term" => Some(4),
+        "term" | "fact" => Some(4),
         _ => None,
-    }
-}
-
-fn name_of(form: &Sexp) -> Option<&Sexp> {
-    match form.as_form()? {
-        ("sort" | "term" | "attribute", [name, ..]) => name.as_symbol().and(Some(name)),
-        _ => defined_name(form),
     }
 }
 
 pub(super) fn made_by(written: &Sexp, text: &str) -> Vec<Definition> {
     let mut definitions = Vec::new();
     for form in family::expand(vec![written.clone()], &mut Vec::new()).into_iter().map(Arc::new) {
-        let (Some(atom), Some((keyword, items))) = (name_of(&form), form.as_form()) else { continue };
+        let (Some(atom), Some((keyword, items))) = (defined_name(&form), form.as_form()) else { continue };
         let comment = [&*form, written].into_iter().find_map(|form| comment_above(text, form.span.start as usize));
         let comment: Arc<str> = comment.unwrap_or_default().into();
         let mut define = |name: String, atom: &Sexp, kind, signature| {
@@ -109,6 +102,7 @@ pub(super) fn made_by(written: &Sexp, text: &str) -> Vec<Definition> {
             }
             ("term", [_, fields, sort, ..]) => (NameKind::Operation, Some(arrow(listed(fields), &spell(sort)))),
             ("op" | "term", _) => (NameKind::Operation, None),
+            ("fact", [_, sort, ty, ..]) => (NameKind::Helper, Some(arrow(std::slice::from_ref(sort), &spell(ty)))),
             ("attribute", _) => (NameKind::Attribute, None),
             ("decl", [.., arguments, result]) => (NameKind::Helper, Some(arrow(listed(arguments), &spell(result)))),
             ("extern", [.., sort]) => (NameKind::Constant, Some(spell(sort))),

@@ -27,7 +27,7 @@ pub(super) fn read(source: &Source) -> Vec<Sexp> {
 /// Its text on one line.
 pub(super) fn spell(sexp: &Sexp) -> String {
     match &sexp.kind {
-        SexpKind::Symbol(name) => name.clone(),
+        SexpKind::Symbol(name) | SexpKind::Fraction(name) => name.clone(),
         SexpKind::Number(number) => number.to_string(),
         SexpKind::Text(text) => format!("\"{text}\""),
         SexpKind::At => "@".to_owned(),

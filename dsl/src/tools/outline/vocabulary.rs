@@ -1,6 +1,7 @@
 //! The names that the language provides without a declaration.
 
 use super::definition::{Definition, NameKind};
+use crate::model::language::primitive::all as term_primitives;
 use crate::model::types::Type;
 use crate::model::{meaning, primitive};
 use crate::read::{formula, language, op, plain_sorts, type_constants};
@@ -15,8 +16,11 @@ pub fn vocabulary(is_for_terms: bool) -> Vec<Definition> {
     if is_for_terms {
         all.extend(words(&language::CLAUSES, NameKind::Clause));
         all.extend(formula::function_names().map(|name| Definition::bare(name, NameKind::Operator)));
-        all.extend([Definition::bare("Name", NameKind::Sort), Definition::bare("subsume", NameKind::Helper)]);
-        all.push(typed("names_differ".to_owned(), NameKind::Helper, "(Name, Name) -> bool".to_owned()));
+        all.extend(words(&language::fact::CLAUSES[..2], NameKind::Clause));
+        all.extend(words(&["if-equal", "any", "list", "set"], NameKind::Keyword));
+        all.extend(language::sort::TYPES.map(|(name, _)| Definition::bare(name, NameKind::Sort)));
+        all.push(Definition::bare("subsume", NameKind::Helper));
+        all.extend(term_primitives().filter_map(|(name, (_, types))| helper(name, &types)));
     } else {
         all.extend(words(&op::CLAUSES, NameKind::Clause));
         all.extend(meaning::operator_names().map(|name| Definition::bare(name, NameKind::Operator)));
@@ -27,15 +31,16 @@ pub fn vocabulary(is_for_terms: bool) -> Vec<Definition> {
         let conversions =
             plain_sorts().flat_map(|to| ["into", "truncate_into"].map(|how| format!("{sort}_{how}_{to}")));
         for name in primitive::names_like(&format!("{sort}_")).chain(conversions) {
-            if let Some((_, types)) = primitive::integer(&name)
-                && let [arguments @ .., result] = &types[..]
-            {
-                all.push(typed(name, NameKind::Helper, format!("({}) -> {result}", arguments.join(", "))));
-            }
+            all.extend(primitive::integer(&name).and_then(|(_, types)| helper(name, &types)));
         }
         all.push(Definition::bare(sort, NameKind::Sort));
     }
     all
+}
+
+fn helper(name: String, types: &[String]) -> Option<Definition> {
+    let (result, arguments) = types.split_last()?;
+    Some(typed(name, NameKind::Helper, format!("({}) -> {result}", arguments.join(", "))))
 }
 
 fn typed(name: String, kind: NameKind, signature: String) -> Definition {

@@ -1,25 +1,29 @@
-//! The cheapest extraction there is, by branch and bound. It only measures the real one, and decides nothing.
+//! The cheapest extraction there is, by branch and bound.
 //!
 //! Some classes are needed whatever is chosen. Using one costs nothing more, so they cut the graph into parts that can
 //! be searched one by one.
 
 use rustc_hash::FxHashSet;
 
-/// No larger graph is searched, and no part for longer.
+use crate::FormId;
+
+/// No larger graph is searched.
 const MAX_CLASSES: usize = 2000;
-const MAX_STEPS: u32 = 2_000_000;
+/// Costs are summed without checks below this.
+const MAX_COST: u64 = u64::MAX / (2 * MAX_CLASSES as u64);
 
 /// One way to compute a class, from others by their index.
 #[derive(Clone, Debug)]
 pub struct Form {
+    pub id: FormId,
     pub cost: u64,
     pub operands: Vec<usize>,
 }
 
-/// The least sum of costs over one form for each class that the roots then need, without a cycle.
-/// `None` if there is none, or if the search gives up. It is quickest if operands come first.
-pub fn least_cost(classes: &[Vec<Form>], roots: &[usize]) -> Option<u64> {
-    if classes.len() > MAX_CLASSES {
+/// One form for each class that the roots then need, with no cycle and the least sum of costs. `None` if there is no such
+/// choice, or if some part takes more than these steps. It is quickest if operands come first.
+pub fn best_choice<'a>(classes: &'a [Vec<Form>], roots: &[usize], steps: u32) -> Option<Vec<(usize, &'a Form)>> {
+    if classes.len() > MAX_CLASSES || classes.iter().flatten().any(|form| form.cost > MAX_COST) {
         return None;
     }
     let is_needed = always_needed(classes, roots);
@@ -27,14 +31,15 @@ pub fn least_cost(classes: &[Vec<Form>], roots: &[usize]) -> Option<u64> {
     for part in label_parts(classes, &is_needed) {
         parts[part].extend(needed.next().and_then(|(class, &is_needed)| is_needed.then_some(class)));
     }
-    let mut search = Search { classes, is_needed, chosen: vec![None; classes.len()], least: None, steps: 0 };
-    let cheapest = |mut pending: Vec<usize>| {
-        (search.least, search.steps) = (None, 0);
+    let mut search = Search { classes, is_needed, chosen: vec![None; classes.len()], best: None, steps_left: 0 };
+    let mut choice = Vec::new();
+    for mut pending in parts.into_iter().filter(|part| !part.is_empty()) {
+        search.steps_left = steps;
         let bound = pending.iter().map(|&class| search.floor(class)).sum();
         search.descend(&mut pending, bound)?;
-        search.least
-    };
-    parts.into_iter().map(cheapest).sum()
+        choice.extend(search.best.take()?.1);
+    }
+    Some(choice)
 }
 
 /// By class: whether every choice needs it. A no may be wrong, which only slows the search.
@@ -80,9 +85,9 @@ struct Search<'a> {
     classes: &'a [Vec<Form>],
     is_needed: Vec<bool>,
     chosen: Vec<Option<&'a Form>>,
-    /// For the current part.
-    least: Option<u64>,
-    steps: u32,
+    /// For the current part, with its cost.
+    best: Option<(u64, Vec<(usize, &'a Form)>)>,
+    steps_left: u32,
 }
 
 impl Search<'_> {
@@ -98,12 +103,13 @@ impl Search<'_> {
     /// Tries each form of each pending class. `bound` is the cost of what is chosen, plus the floors of those.
     /// `None` if it gives up.
     fn descend(&mut self, pending: &mut Vec<usize>, bound: u64) -> Option<()> {
-        self.steps = Some(self.steps + 1).filter(|&steps| steps <= MAX_STEPS)?;
-        if self.least.is_some_and(|least| least <= bound) {
+        self.steps_left = self.steps_left.checked_sub(1)?;
+        if self.best.as_ref().is_some_and(|best| best.0 <= bound) {
             return Some(());
         }
         let Some(class) = pending.pop() else {
-            self.least = Some(bound);
+            let chosen = self.chosen.iter().enumerate().filter_map(|(class, form)| Some((class, (*form)?)));
+            self.best = Some((bound, chosen.collect()));
             return Some(());
         };
         let waiting = pending.len();
@@ -156,6 +162,7 @@ mod tests {
 
     fn form() -> impl Strategy<Value = Form> {
         let form = |(operands, cost): (Vec<_>, u64)| Form {
+            id: 0,
             cost: if operands.is_empty() { 4 * cost } else { cost },
             operands,
         };
@@ -167,7 +174,8 @@ mod tests {
 
         #[test]
         fn the_search_finds_the_least_of_all_choices(classes in vec(vec(form(), 1..4), CLASSES), roots in vec(0..CLASSES, 1..4)) {
-            prop_assert_eq!(least_cost(&classes, &roots), by_trying_all(&classes, &roots));
+            let least = best_choice(&classes, &roots, u32::MAX).map(|best| best.iter().map(|(_, form)| form.cost).sum());
+            prop_assert_eq!(least, by_trying_all(&classes, &roots));
         }
     }
 }
