@@ -35,6 +35,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("rules.bin"), rules.to_bytes()?)?;
+    fs::write(out.join("interface.bin"), postcard::to_allocvec(&isleta_dsl::Interface::of(&sources))?)?;
     fs::write(out.join("rule_files.bin"), postcard::to_allocvec(&files)?)?;
     fs::write(out.join("intrinsics.rs"), intrinsics::source(&rules, &files))?;
     Ok(())

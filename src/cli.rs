@@ -2,10 +2,13 @@
 //!
 //! The exit status is 0 for success, 1 for bad input or a finding, and 2 for bad usage.
 
+mod assembler;
 mod check;
+mod compare;
 mod compile;
 mod conform;
 mod device;
+mod discover;
 mod explain;
 mod files;
 mod format;
@@ -59,9 +62,15 @@ enum Command {
     /// Prove or refute rules, from the meanings of their operations
     #[command(after_help = examples(&["verify rules.isle"]))]
     Verify(verify::Options),
-    /// Compare random programs with a reference, and name the rule behind a mismatch
-    #[command(after_help = examples(&["fuzz --rules rules.isle --programs 10"]))]
+    /// Compare random programs, or your own on random inputs, with a reference, and name the rule behind a mismatch
+    #[command(after_help = examples(&["fuzz --rules rules.isle --programs 10", "fuzz tests --rules rules.isle"]))]
     Fuzz(fuzz::Options),
+    /// Show what some rules change in each kernel: cost, registers, compile time and machine instructions
+    #[command(after_help = examples(&["compare tests --rules rules.isle"]))]
+    Compare(compare::Options),
+    /// Print proved rules that make some programs cheaper, or generalize one of yours
+    #[command(after_help = examples(&["discover tests", "discover --generalize subtract_common_bits --rules rules.isle"]))]
+    Discover(discover::Options),
     /// Say which source line and which rules each instruction came from
     #[command(after_help = examples(&["explain saxpy.clif", "explain saxpy.clif v13 --html saxpy.html"]))]
     Explain(explain::Options),
@@ -122,6 +131,8 @@ fn execute(cli: &Cli, stack: Stack) -> ExitCode {
         Command::Test(options) => test::test(options, &mut reporter),
         Command::Verify(options) => verify::verify(options, &mut reporter),
         Command::Fuzz(options) => fuzz::fuzz(options, &mut reporter),
+        Command::Compare(options) => compare::compare(options, &mut reporter),
+        Command::Discover(options) => discover::discover(options, &mut reporter),
         Command::Explain(options) => explain::explain(options, &mut reporter),
         Command::WhyNot(options) => questions::why_not(options, &mut reporter),
         Command::Profile(options) => questions::profile(options, &mut reporter),

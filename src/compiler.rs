@@ -176,6 +176,12 @@ impl Compiler {
         inspect::profile(&self.backend, source)
     }
 
+    /// Compiles each kernel of a program by itself, or each function if it has no kernel, and measures that.
+    #[doc(hidden)]
+    pub fn measure(&self, source: &Source) -> Result<Vec<inspect::Measurement>, Error> {
+        inspect::measure(&self.backend, source)
+    }
+
     /// Counts of zero for each rule, to which [`Coverage::add`] adds those of a file.
     pub fn coverage(&self) -> Coverage<'_> {
         Coverage::new(&self.backend)
@@ -210,5 +216,18 @@ impl Compiler {
     #[doc(hidden)]
     pub fn test_on(&self, source: &Source, device: &Device) -> Result<TestReport, Error> {
         testing::test(&self.backend, source, device)
+    }
+
+    /// Compares each function of a program, compiled, with what it means, on so many inputs that the seed decides.
+    /// `progress` hears how many functions there are whenever one is done.
+    #[doc(hidden)]
+    pub fn fuzz(
+        &self,
+        source: &Source,
+        device: &Device,
+        (seed, inputs): (u64, u32),
+        progress: &(dyn Fn(usize) + Sync),
+    ) -> Result<Vec<testing::Trials>, Error> {
+        testing::fuzz_program(&self.backend, device, source, (seed, inputs), progress)
     }
 }

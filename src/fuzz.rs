@@ -1,7 +1,6 @@
 //! Differential testing: random programs, compiled under random settings, against Cranelift's interpreter.
 //!
-//! A mismatch is shrunk, first the program and then the settings. The rules without which it goes away are then
-//! verified, to tell the guilty one from those that only prepared its way.
+//! A mismatch is shrunk, first the program and then the settings.
 
 mod mutant;
 mod settings;
@@ -12,7 +11,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use isleta_dsl::{RuleId, Source};
 use isleta_terms::RuleName;
-use isleta_verify::{Pattern, Verdict, kernels_with, programs_with, verify_rule};
+use isleta_verify::{Pattern, kernels_with, programs_with};
 use proptest::strategy::{BoxedStrategy, Strategy, ValueTree};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
@@ -20,7 +19,7 @@ use crate::backend::Backend;
 use crate::compiler::Compiler;
 use crate::device::Device;
 use crate::input;
-use crate::testing::{Outcome, Subject};
+use crate::testing::{Outcome, Subject, blame};
 use settings::Settings;
 
 const MAX_SHRINK_STEPS: usize = 4000;
@@ -197,7 +196,9 @@ impl Fuzzer {
         };
         let lines = (1..).zip(test.lines()).filter(|&(number, text)| line == 0 || number == line || !is_claim(text));
         let test: String = lines.flat_map(|(_, text)| [text, "\n"]).collect();
-        let culprits = blame(&self.device, &backend, &test, applied, line > 0);
+        let culprits = blame(&backend, &applied, line > 0, |backend| {
+            matches!(check(&self.device, backend, &test), Checked::Passed(_))
+        });
         Some(Finding {
             fault,
             test,
@@ -228,39 +229,4 @@ fn check(device: &Device, backend: &Backend, test: &str) -> Checked {
     let outcome =
         catch_unwind(AssertUnwindSafe(attempt)).unwrap_or(Err(Outcome::Failed("the compiler panicked".into())));
     outcome.unwrap_or_else(Checked::Refused)
-}
-
-/// Best is a rule that the verifier refutes, and without which the test passes. `has_run` says that the code was wrong.
-fn blame(
-    device: &Device,
-    backend: &Backend,
-    test: &str,
-    applied: Vec<RuleId>,
-    has_run: bool,
-) -> Vec<(RuleName, Option<String>)> {
-    let rules = &backend.rules.set;
-    let cures = |&id: &RuleId| {
-        let mut without = backend.clone();
-        without.rules.set.set_enabled(id, false);
-        matches!(check(device, &without, test), Checked::Passed(_))
-    };
-    let refuted = |ids: &[RuleId]| -> Vec<_> {
-        let refute = |&id: &RuleId| match verify_rule(rules, rules.phase_of(id)?, id, None) {
-            Verdict::Wrong(counterexample) => Some((RuleName::of(rules, id), Some(counterexample.to_string()))),
-            _ => None,
-        };
-        ids.iter().filter(|_| has_run).filter_map(refute).collect()
-    };
-    let (needed, others): (Vec<_>, Vec<_>) =
-        applied.into_iter().filter(|&id| rules.phase_of(id).is_some()).partition(cures);
-    let users = |ids: &[RuleId]| -> Vec<_> { ids.iter().copied().filter(|&id| rules.rule(id).is_user).collect() };
-    let suspects = |ids: &[RuleId]| ids.iter().map(|&id| (RuleName::of(rules, id), None)).collect();
-    let searches: [&dyn Fn() -> Vec<_>; 5] = [
-        &|| refuted(&users(&needed)),
-        &|| refuted(&users(&others)),
-        &|| suspects(&users(&needed)),
-        &|| refuted(&needed),
-        &|| suspects(&needed),
-    ];
-    searches.into_iter().map(|search| search()).find(|found| !found.is_empty()).unwrap_or_default()
 }

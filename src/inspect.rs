@@ -6,6 +6,7 @@ mod coverage;
 mod explain;
 mod gaps;
 mod html;
+mod measure;
 mod near_miss;
 mod pressure;
 mod profile;
@@ -19,8 +20,10 @@ pub use gaps::Gap;
 #[doc(hidden)]
 pub use isleta_engine::Extraction;
 pub use isleta_terms::{Reason, RuleName};
+#[doc(hidden)]
+pub use measure::{Figures, Measurement};
 pub use pressure::{LiveValue, Pressure, Spot};
 pub use profile::{Exhaustion, Profile, RuleProfile, StageTime};
 pub use value::{Form, PhaseGraph, Rewrite, ValueHistory};
 pub use why_not::{NearMiss, WhyNot};
-pub(crate) use {explain::explain, gaps::gaps, profile::profile, why_not::why_not};
+pub(crate) use {explain::explain, gaps::gaps, measure::measure, profile::profile, why_not::why_not};

@@ -45,6 +45,8 @@ mod conform;
 mod device;
 #[cfg(feature = "verify")]
 mod diff;
+#[cfg(feature = "compiler")]
+mod discover;
 #[cfg(feature = "backend")]
 mod error;
 #[cfg(feature = "verify")]
@@ -104,6 +106,7 @@ pub use {
 #[doc(hidden)]
 pub use {
     conform::{Conformance, TargetOp},
+    discover::{Discovered, Discoverer, Discovery},
     isleta_ptx::conform::{Coverage, Experiment},
 };
 #[cfg(feature = "verify")]
@@ -112,7 +115,7 @@ pub use {
     fuzz::{Agreement, Finding, Fuzzer},
     isleta_ptx::Argument,
     isleta_verify::{Solver, Verdict},
-    testing::{Check, Expected, Outcome, Replay, Snapshot, TestReport},
+    testing::{Check, Expected, Mismatch, Outcome, Replay, Snapshot, TestReport, Trials},
     verifier::{Obligation, PhaseRule, RegressionTest},
 };
 

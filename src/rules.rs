@@ -5,19 +5,21 @@ mod cranelift;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use isleta_dsl::{Diagnostic, Dialect, Rule, RuleId, RuleSet, Source};
+use isleta_dsl::{Diagnostic, Dialect, Loaded, Rule, RuleId, RuleSet, Source};
 use isleta_engine::{Question, Stage};
 use isleta_ptx::{Arch, ROLES};
 use isleta_terms::{Limits, Rewriter};
+use rustc_hash::FxHashSet;
 
 use crate::error::{Error, ErrorKind};
 
 const WRITTEN_BY_BUILD: &str = "the build script writes this with the same code that reads it";
 
-static BUILTIN: LazyLock<isleta_engine::Rules> = LazyLock::new(|| {
-    let bytes = include_bytes!(concat!(env!("OUT_DIR"), "/rules.bin"));
-    isleta_engine::Rules::new(RuleSet::from_bytes(bytes).expect(WRITTEN_BY_BUILD))
-});
+static BUILTIN: LazyLock<isleta_engine::Rules> = LazyLock::new(|| isleta_engine::Rules::new(compiled_builtins()));
+
+fn compiled_builtins() -> RuleSet {
+    RuleSet::from_bytes(include_bytes!(concat!(env!("OUT_DIR"), "/rules.bin"))).expect(WRITTEN_BY_BUILD)
+}
 
 fn builtin_sources() -> Vec<Source> {
     let files: Vec<(&str, &str)> =
@@ -51,14 +53,30 @@ fn missing_policies(rules: &isleta_engine::Rules) -> Option<Diagnostic> {
 pub struct Rules {
     pub(crate) set: isleta_engine::Rules,
     pub(crate) user_files: Arc<[Source]>,
+    base: Base,
     warnings: Vec<Diagnostic>,
     term_limits: Limits,
+}
+
+/// What a user's files have been added to.
+#[derive(Clone, Copy, Debug)]
+enum Base {
+    Nothing,
+    Builtin,
+    /// The built-in rules, and so many files of Cranelift's, which come first among the user's.
+    Cranelift(usize),
 }
 
 impl Rules {
     /// The built-in rules, which were compiled with the library.
     pub fn builtin() -> Self {
-        Self { set: BUILTIN.clone(), user_files: Arc::default(), warnings: Vec::new(), term_limits: Limits::default() }
+        Self {
+            set: BUILTIN.clone(),
+            user_files: Arc::default(),
+            base: Base::Builtin,
+            warnings: Vec::new(),
+            term_limits: Limits::default(),
+        }
     }
 
     /// The built-in rules and those of these files, whose order does not matter.
@@ -66,7 +84,14 @@ impl Rules {
         if files.is_empty() {
             return Ok(Self::builtin());
         }
-        Self::load(&builtin_sources(), Dialect { vocabulary: &cranelift::vocabulary(), files: &[] }, files)
+        let interface = postcard::from_bytes(include_bytes!(concat!(env!("OUT_DIR"), "/interface.bin")));
+        let (interface, vocabulary) = (interface.expect(WRITTEN_BY_BUILD), cranelift::vocabulary());
+        let dialect = Dialect { vocabulary: &vocabulary, files: &[] };
+        Self::of(
+            isleta_dsl::load_onto(compiled_builtins(), &interface, &builtin_sources(), dialect, files),
+            files.into(),
+            Base::Builtin,
+        )
     }
 
     /// The same, with Cranelift's own rules in place of the built-in ones that simplify. They are read from `folder`,
@@ -79,8 +104,14 @@ impl Rules {
                 *file = same;
             }
         }
+        Self::with_cranelifts_files(&own, &files)
+    }
+
+    fn with_cranelifts_files(own: &[Source], files: &[Source]) -> Result<Self, Error> {
         let builtin = [builtin_sources(), vec![cranelift::costs()]].concat();
-        let mut rules = Self::load(&builtin, Dialect { vocabulary: &cranelift::vocabulary(), files: &own }, &files)?;
+        let loaded =
+            isleta_dsl::load_with(&builtin, Dialect { vocabulary: &cranelift::vocabulary(), files: own }, files);
+        let mut rules = Self::of(loaded, [own, files].concat().into(), Base::Cranelift(own.len()))?;
         let set = &mut rules.set;
         for id in set.phase(Stage::Simplify).map(|phase| phase.term.rules.clone()).unwrap_or_default() {
             let is_kept = set.rule(id).is_user || !set.rule(id).file.starts_with(cranelift::REPLACED);
@@ -92,7 +123,25 @@ impl Rules {
     /// The rules of these files alone, without even the prelude.
     #[doc(hidden)]
     pub fn only_files(files: &[Source]) -> Result<Self, Error> {
-        Self::load(&[], Dialect::default(), files)
+        Self::of(isleta_dsl::load(&[], files), files.into(), Base::Nothing)
+    }
+
+    /// The same rules and those of one more file.
+    pub(crate) fn with_more(&self, file: Source) -> Result<Self, Error> {
+        let files = [&self.user_files[..], &[file]].concat();
+        let mut more = match self.base {
+            Base::Nothing => Self::only_files(&files),
+            Base::Builtin => Self::with_files(&files),
+            Base::Cranelift(own) => Self::with_cranelifts_files(&files[..own], &files[own..]),
+        }?;
+        let key = |rule: &Rule| (rule.name.clone(), rule.is_user);
+        let disabled: FxHashSet<_> =
+            self.set.rule_ids().filter(|&id| !self.set.is_enabled(id)).map(|id| key(self.set.rule(id))).collect();
+        for id in more.set.rule_ids().filter(|_| !disabled.is_empty()) {
+            let is_enabled = !disabled.contains(&key(more.set.rule(id)));
+            more.set.set_enabled(id, is_enabled);
+        }
+        Ok(more.with_max_recursion(self.set.max_recursion))
     }
 
     /// A file for [`Rules::with_files`] that fuses float products with sums, which changes the last bits of results.
@@ -106,12 +155,11 @@ impl Rules {
         Source::new("rules/optional/fast_math.isle", include_str!("../rules/optional/fast_math.isle"))
     }
 
-    fn load(builtin: &[Source], dialect: Dialect<'_>, files: &[Source]) -> Result<Self, Error> {
-        let loaded = isleta_dsl::load_with(builtin, dialect, files)
-            .map_err(|diagnostics| Error::new(ErrorKind::Rules, diagnostics))?;
+    fn of(loaded: Result<Loaded, Vec<Diagnostic>>, user_files: Arc<[Source]>, base: Base) -> Result<Self, Error> {
+        let loaded = loaded.map_err(|diagnostics| Error::new(ErrorKind::Rules, diagnostics))?;
         let set = isleta_engine::Rules::new(loaded.rules);
         let warnings = loaded.warnings.into_iter().chain(target_warnings(&set)).chain(missing_policies(&set)).collect();
-        Ok(Self { set, user_files: [dialect.files, files].concat().into(), warnings, term_limits: Limits::default() })
+        Ok(Self { set, user_files, base, warnings, term_limits: Limits::default() })
     }
 
     /// Lets helpers, their steps and their expressions nest this deep in all, if that is more than the usual 600, or

@@ -1,6 +1,9 @@
 //! Checks the claims in a test file, by compiling each function to PTX and executing that text.
 
+mod blame;
+mod harness;
 mod launch;
+mod property;
 mod replay;
 mod snapshot;
 mod subject;
@@ -19,6 +22,10 @@ use crate::error::Error;
 use crate::input;
 use crate::ptx::Ptx;
 use crate::rules::Rules;
+pub(crate) use blame::blame;
+pub(crate) use harness::Harnessed;
+pub(crate) use property::fuzz_program;
+pub use property::{Mismatch, Trials};
 pub use replay::{Expected, Replay};
 pub use snapshot::Snapshot;
 pub(crate) use subject::Subject;
@@ -79,12 +86,13 @@ pub(crate) fn test(backend: &Backend, source: &Source, device: &Device) -> Resul
     let headings = program.headings();
     let mut report = TestReport::default();
     let mut current = None;
-    for expectation in input::expectations(source, program) {
+    let expectations = input::expectations(source, program);
+    for expectation in &expectations {
         let (mut snapshot, mut replay) = (None, None);
         let outcome = match expectation.claim {
-            Err(error) => Err(Outcome::Failed(error.message)),
-            Ok((function, Claim::Snapshot { stage })) => {
-                snapshot::take(backend, source, program, function, &stage, &mut report)
+            Err(ref error) => Err(Outcome::Failed(error.message.clone())),
+            Ok((function, Claim::Snapshot { ref stage })) => {
+                snapshot::take(backend, source, program, function, stage, &mut report)
                     .and_then(|taken| snapshot.insert(taken).compare().map_err(Outcome::Failed))
             }
             Ok((function, _)) if headings[function].takes_linear_memory => {
@@ -92,14 +100,17 @@ pub(crate) fn test(backend: &Backend, source: &Source, device: &Device) -> Resul
                 let skipped = Outcome::Skipped("only a kernel can give this function its linear memory".into());
                 Err(program.import_function(function, &backend.rules.set).map_or_else(Outcome::from, |_| skipped))
             }
-            Ok((function, claim)) => {
+            Ok((function, Claim::Property { inputs })) => {
+                property::check(backend, device, program, function, &expectations, inputs)
+            }
+            Ok((function, ref claim)) => {
                 current = current.filter(|&(index, _, _)| index == function);
                 let (_, module, subject) = current.get_or_insert_with(|| {
                     let module = report.modules.len();
                     (function, module, compile(backend, program, function, &mut report).and_then(|it| it.on(device)))
                 });
                 report.declared_operations.extend(subject.iter().flat_map(Subject::declared_operations));
-                let checked = subject.as_ref().map_err(Outcome::clone).and_then(|it| check(&backend.rules, it, &claim));
+                let checked = subject.as_ref().map_err(Outcome::clone).and_then(|it| check(&backend.rules, it, claim));
                 checked.map(|made| replay = made.map(|made| Replay { module: *module, ..made }))
             }
         };

@@ -1,30 +1,26 @@
 //! From rule files to a rule set: parse, expand, resolve, translate, check types, build trees.
 
+mod compile;
 pub(crate) mod dialect;
+pub(crate) mod interface;
 mod translate;
 
-use std::cmp::Reverse;
-
 use cranelift_isle::ast::{self, Def};
-use cranelift_isle::sema::TermId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::check::isle::{self, Resolved};
 use crate::check::types::{Fault, TypeChecker};
-use crate::check::{commutativity, token_chain};
+use crate::check::{commutativity, isle, token_chain};
 use crate::diagnostic::{Diagnostic, Problem, Severity, Source, Span, suggestion};
-use crate::model::match_tree::MatchTree;
-use crate::model::op::Op;
-use crate::model::primitive::{self, GraphPrimitive, Primitive};
-use crate::model::rule::{Expr, HelperId, Rule, RuleId};
-use crate::model::rule_set::{Helper, Phase, RuleSet};
+use crate::model::primitive;
+use crate::model::rule::{Expr, Rule, RuleId};
+use crate::model::rule_set::{Helper, RuleSet};
 use crate::model::types::Type;
-use crate::read::language::fact::{defining_term, merging_helper};
-use crate::read::{Declarations, Provider, RuleForm};
-use crate::syntax::{self, family, shadow, text, token_span};
+use crate::read::{Declarations, RuleForm, float};
+use crate::syntax::{self, Sexp, family, shadow, text, token_span};
 use crate::vocabulary::SIMPLIFY;
 use dialect::Dialect;
-use translate::{Translation, Translator};
+use dialect::lacking::{self, LeftOut};
+use interface::Interface;
 
 /// A rule set, and what was odd about its files.
 #[derive(Debug)]
@@ -45,70 +41,103 @@ pub fn load(builtin: &[Source], user: &[Source]) -> Result<Loaded, Vec<Diagnosti
 
 /// The same as [`load`], where files may be in Cranelift's dialect.
 pub fn load_with(builtin: &[Source], dialect: Dialect<'_>, user: &[Source]) -> Result<Loaded, Vec<Diagnostic>> {
+    let (sources, mut left_out) = (all_sources(builtin, dialect, user), Vec::<Problem>::new());
+    loop {
+        let mut loader = Loader::new(&sources, builtin.len(), dialect);
+        let rules = loader.load(&left_out.iter().map(|problem| problem.span).collect::<Vec<_>>());
+        let mut problems = loader.problems;
+        let is_known = |problem: &Problem| left_out.iter().any(|known| known.span == problem.span);
+        let is_new = |problem: &&Problem| {
+            problem.severity == Severity::Error && loader.dialect.owns(problem.span.file) && !is_known(problem)
+        };
+        let faults: Vec<_> = problems.iter().filter(is_new).cloned().collect();
+        if !faults.is_empty() {
+            left_out.extend(faults);
+            continue;
+        }
+        left_out.retain(|known| problems.iter().all(|problem| problem.span != known.span));
+        left_out.sort_by(|a, b| (&a.message, a.span).cmp(&(&b.message, b.span)));
+        left_out.dedup_by(|a, b| a.message == b.message);
+        let help = "the rules that need this are left out, and `verify` calls them `unknown`";
+        problems.extend(left_out.into_iter().map(|problem| problem.span.warning(problem.message, help)));
+        problems.sort_by_key(|problem| problem.span);
+        // A family repeats a mistake in each of its copies.
+        problems.dedup_by_key(|problem| (problem.span, problem.severity));
+        let has_errors = problems.iter().any(|problem| problem.severity == Severity::Error);
+        let diagnostics = problems.into_iter().map(|problem| problem.resolve(&sources)).collect();
+        return match rules {
+            Some(rules) if !has_errors => Ok(Loaded { rules, warnings: diagnostics }),
+            _ => Err(diagnostics),
+        };
+    }
+}
+
+/// The same as [`load_with`], where `builtin` has been compiled, and has this interface. Only what is new is checked,
+/// unless it changes a built-in rule, or there is something to report.
+pub fn load_onto(
+    compiled: RuleSet,
+    interface: &Interface,
+    builtin: &[Source],
+    dialect: Dialect<'_>,
+    user: &[Source],
+) -> Result<Loaded, Vec<Diagnostic>> {
+    let sources = all_sources(builtin, dialect, user);
+    let mut loader = Loader::new(&sources, builtin.len(), dialect);
+    match dialect.files.is_empty().then(|| loader.extend(compiled, interface)).flatten() {
+        Some(rules) if loader.problems.is_empty() => Ok(Loaded { rules, warnings: Vec::new() }),
+        _ => load_with(builtin, dialect, user),
+    }
+}
+
+fn all_sources<'a>(builtin: &'a [Source], dialect: Dialect<'a>, user: &'a [Source]) -> Vec<&'a Source> {
     // The order in which a user names files must not show in the output, nor the way to their folders.
     let mut user: Vec<_> = user.iter().collect();
     user.sort_by_key(|source| (source.name().rsplit(['/', '\\']).next(), source.text(), source.name()));
     user.dedup_by_key(|source| (source.name(), source.text()));
-    let first_user = builtin.len() + dialect.vocabulary.len() + dialect.files.len();
-    let sources: Vec<_> = builtin.iter().chain(dialect.vocabulary).chain(dialect.files).chain(user).collect();
-    let (builtin_files, dialect) = (builtin.len() + dialect.vocabulary.len(), dialect.files_after(builtin.len()));
-    let mut loader = Loader { sources: &sources, builtin_files, dialect, problems: Vec::new() };
-    let rules = loader.load(first_user);
-
-    let mut problems = loader.problems;
-    problems.sort_by_key(|problem| problem.span);
-    // A family repeats a mistake in each of its copies.
-    problems.dedup_by_key(|problem| (problem.span, problem.severity));
-    let has_errors = problems.iter().any(|problem| problem.severity == Severity::Error);
-    let diagnostics = problems.into_iter().map(|problem| problem.resolve(&sources)).collect();
-    match rules {
-        Some(rules) if !has_errors => Ok(Loaded { rules, warnings: diagnostics }),
-        _ => Err(diagnostics),
-    }
+    builtin.iter().chain(dialect.vocabulary).chain(dialect.files).chain(user).collect()
 }
 
 struct Loader<'a> {
     sources: &'a [&'a Source],
     builtin_files: usize,
+    /// Cranelift's own files stand between the built-in ones and this.
+    first_user: usize,
     dialect: dialect::Files,
+    left_out: Vec<LeftOut>,
     problems: Vec<Problem>,
 }
 
-/// A translated rule, before it has its place in the set.
-struct Translated {
-    rule: Rule,
-    term: TermId,
-    span: Span,
-}
-
-/// By file: the offsets of its line breaks.
-struct Lines(Vec<Vec<u32>>);
-
-impl Lines {
-    fn of(sources: &[&Source]) -> Self {
-        let breaks = |source: &&Source| source.text().match_indices('\n').map(|(at, _)| at as u32).collect();
-        Self(sources.iter().map(breaks).collect())
+impl<'a> Loader<'a> {
+    fn new(sources: &'a [&'a Source], builtin: usize, dialect: Dialect<'_>) -> Self {
+        let builtin_files = builtin + dialect.vocabulary.len();
+        let (first_user, dialect) = (builtin_files + dialect.files.len(), dialect.files_after(builtin));
+        Self { sources, builtin_files, first_user, dialect, left_out: Vec::new(), problems: Vec::new() }
     }
 
-    fn at(&self, span: Span) -> u32 {
-        self.0[span.file as usize].partition_point(|&at| at < span.start) as u32 + 1
-    }
-}
-
-impl Loader<'_> {
-    /// Cranelift's own files stand between the built-in ones and `first_user`.
-    fn load(&mut self, first_user: usize) -> Option<RuleSet> {
-        let (mut forms, mut user_forms) = (Vec::new(), self.parse(first_user..self.sources.len())?);
-        let stands_alone = user_forms.iter().any(|form| matches!(form.as_form(), Some(("sort", _))));
-        if !stands_alone {
+    /// The forms of Cranelift's files that hold one of the `faults` are left out.
+    fn load(&mut self, faults: &[Span]) -> Option<RuleSet> {
+        let (mut forms, mut user_forms) = (Vec::new(), self.parse(self.first_user..self.sources.len())?);
+        if !stands_alone(&user_forms) {
             forms = self.parse(0..self.builtin_files)?;
-            user_forms.splice(..0, self.parse(self.builtin_files..first_user)?);
+            let mut own = self.parse(self.builtin_files..self.first_user)?;
+            self.left_out = lacking::leave_out(&mut own, faults);
+            user_forms.splice(..0, own);
             dialect::adapt(&mut forms, &mut user_forms, &mut self.dialect, &mut self.problems).then_some(())?;
         }
+        self.add_forms(RuleSet::default(), forms, user_forms)
+    }
+
+    fn extend(&mut self, compiled: RuleSet, interface: &Interface) -> Option<RuleSet> {
+        let user_forms = self.parse(self.first_user..self.sources.len()).filter(|forms| !stands_alone(forms))?;
+        self.add_forms(compiled, interface.needed_by(&user_forms)?, user_forms)
+    }
+
+    fn add_forms(&mut self, mut set: RuleSet, mut forms: Vec<Sexp>, mut user_forms: Vec<Sexp>) -> Option<RuleSet> {
         shadow::rename(&forms, &mut user_forms, &mut self.problems);
         forms.append(&mut user_forms);
         syntax::like::expand(&mut forms, &mut self.problems);
-        let mut declared = Declarations::read(&forms, self.builtin_files, &mut self.problems);
+        float::spell_out(&mut forms, &mut self.problems);
+        let mut declared = Declarations::read(&forms, self.builtin_files, &mut set, &mut self.problems);
         if declared.is_incomplete {
             return None;
         }
@@ -121,15 +150,17 @@ impl Loader<'_> {
             self.check_commutativity(&declared);
         }
         let resolved = isle::check(&mut declared, self.sources, self.builtin_files, &mut self.problems)?;
-        let (rules, spans) = self.compile(declared, &resolved);
+        let first_new = set.rules.len();
+        let spans = self.compile(&mut set, declared, &resolved);
         if is_of_ir {
-            self.check_types(&rules, &spans);
+            self.check_types(&set, first_new, &spans);
         }
-        Some(rules)
+        compile::put_in_order(&mut set, first_new);
+        Some(set)
     }
 
     /// `None` if a file cannot be read at all, since the others may depend on it.
-    fn parse(&mut self, files: std::ops::Range<usize>) -> Option<Vec<syntax::Sexp>> {
+    fn parse(&mut self, files: std::ops::Range<usize>) -> Option<Vec<Sexp>> {
         let (mut forms, mut is_readable) = (Vec::new(), true);
         for file in files {
             let earlier = self.problems.len();
@@ -184,7 +215,7 @@ impl Loader<'_> {
         }
     }
 
-    fn check_costs(&mut self, forms: &[syntax::Sexp]) {
+    fn check_costs(&mut self, forms: &[Sexp]) {
         let mut costed = FxHashMap::default();
         for form in forms {
             if let Some(("cost", [op, ..])) = form.as_form()
@@ -225,121 +256,16 @@ impl Loader<'_> {
         }
     }
 
-    /// The rule set, and where each of its rules is named.
-    fn compile(&mut self, mut declared: Declarations, resolved: &Resolved) -> (RuleSet, Vec<Span>) {
-        let term_name = |term: TermId| &resolved.types.syms[resolved.terms.terms[term.index()].name.index()];
-        let empty = |name: &str| Helper {
-            name: name.into(),
-            signature: Vec::new(),
-            rules: Vec::new(),
-            tree: MatchTree::default().into(),
-            registers: 1,
-        };
-        let mut set = RuleSet::default();
-        let mut helpers = FxHashMap::default();
-        for rule in &resolved.terms.rules {
-            if !matches!(declared.terms.get(term_name(rule.root_term)), Some(Provider::Phase)) {
-                helpers.entry(rule.root_term).or_insert_with(|| {
-                    let term = &resolved.terms.terms[rule.root_term.index()];
-                    let types = term.arg_tys.iter().chain([&term.ret_ty]).map(|ty| &resolved.types.types[ty.index()]);
-                    let signature = types.map(|ty| ty.name(&resolved.types).to_owned()).collect();
-                    set.helpers.push(Helper { signature, ..empty(term_name(rule.root_term)) });
-                    HelperId(set.helpers.len() as u32 - 1)
-                });
-            }
-        }
-        set.phases.extend(declared.phases.iter().map(|phase| {
-            let after = phase.after.as_ref().map(|(name, _)| name.clone());
-            Phase {
-                term: empty(&phase.name),
-                after,
-                saturates: phase.saturates,
-                is_required: phase.is_required,
-                lowers: phase.lowers,
-                asks_about_memory: false,
-                stops_at_subsume: !declared.is_language(),
-            }
-        }));
-        set.phases.sort_by(|a, b| a.term.name.cmp(&b.term.name));
-
-        let (mut spans, lines) = (Vec::new(), Lines::of(self.sources));
-        let translator = Translator { declared: &declared, resolved, sources: self.sources, helpers: &helpers };
-        for (id, Translated { mut rule, term, span }) in (0..).map(RuleId).zip(self.translate(&translator, &lines)) {
-            let (name, sort) = term_name(term).split_once(' ').unwrap_or((term_name(term), ""));
-            rule.sort = declared.language.find_sort(sort).unwrap_or(0);
-            let mut phases = set.phases.iter_mut().map(|phase| &mut phase.term);
-            let owner = match helpers.get(&term) {
-                Some(helper) => set.helpers.get_mut(helper.0 as usize),
-                None => phases.find(|phase| phase.name == name),
-            };
-            if let Some(owner) = owner {
-                owner.rules.push(id);
-                owner.tree.insert(&rule.steps, id);
-                owner.registers = owner.registers.max(rule.registers);
-            }
-            set.rules.push(rule.into());
-            spans.push(span);
-        }
-        for index in 0..set.phases.len() {
-            set.phases[index].asks_about_memory = asks_about_memory(&set, &set.phases[index].term);
-        }
-        for fact in &mut declared.language.facts {
-            fact.rules = set.find_helper(&defining_term(&fact.name, &declared.language.sorts[fact.sort].name));
-            fact.merge = set.find_helper(&merging_helper(&fact.name));
-        }
-        set.language = declared.is_language().then(|| declared.language.into());
-        set.aliases = declared.aliases;
-        set.disabled = vec![false; set.rules.len()];
-        for (op, span) in declared.ops.into_iter().zip(declared.op_spans) {
-            let file = self.sources[span.file as usize].name().to_owned();
-            set.add_op(Op { file, line: lines.at(span), is_user: self.is_user(span), ..op });
-        }
-        (set, spans)
-    }
-
-    /// The rules in the order in which they are tried, which does not depend on their order in the files.
-    fn translate(&mut self, translator: &Translator<'_>, lines: &Lines) -> Vec<Translated> {
-        let mut all = Vec::new();
-        for (resolved, form) in translator.resolved.terms.rules.iter().zip(&translator.declared.rules) {
-            let Ok(Translation { steps, result, registers, variables, guards }) =
-                translator.rule(resolved, form).map_err(|p| self.problems.push(p))
-            else {
-                continue;
-            };
-            let file = self.sources[form.span.file as usize].name().to_owned();
-            let line = lines.at(form.span);
-            let place = format!("{}:{line}", self.dialect.short_name(form.span.file, &file));
-            let name = form.ast.name.as_ref().map_or(place, |name| shadow::as_written(&name.0).into());
-            let rule = Rule {
-                name,
-                file,
-                line,
-                sort: 0,
-                steps,
-                result,
-                registers,
-                variables,
-                guards,
-                is_user: self.is_user(form.span),
-                is_in_dialect: self.dialect.speaking.contains(&form.span.file),
-                priority: form.ast.prio.unwrap_or(0),
-            };
-            all.push(Translated { rule, term: resolved.root_term, span: token_span(self.sources, form.ast.pos) });
-        }
-        all.sort_by_cached_key(|Translated { rule, .. }| {
-            (Reverse((rule.priority, rule.is_user, is_replacement(&rule.result))), rule.name.clone())
-        });
-        all
-    }
-
-    fn check_types(&mut self, set: &RuleSet, spans: &[Span]) {
+    /// `spans` says where the rules from `first_new` on are named.
+    fn check_types(&mut self, set: &RuleSet, first_new: usize, spans: &[Span]) {
         // Built-in rules have been checked by themselves, so only a new rule for one of their helpers can break them.
         let is_user = |&id: &RuleId| set.rule(id).is_user;
         let is_extended = |helper: &Helper| helper.rules.iter().any(is_user) && !helper.rules.iter().all(is_user);
-        let checks_builtins = self.sources.len() == self.builtin_files || set.helpers.iter().any(is_extended);
+        let checks_builtins =
+            first_new == 0 && (self.sources.len() == self.builtin_files || set.helpers.iter().any(is_extended));
         let mut checker = TypeChecker::new(set);
-        for &id in set.phases.iter().flat_map(|phase| &phase.term.rules) {
-            let (rule, span) = (set.rule(id), spans[id.index()]);
+        for &id in set.phases.iter().flat_map(|phase| &phase.term.rules).filter(|id| id.index() >= first_new) {
+            let (rule, span) = (set.rule(id), spans[id.index() - first_new]);
             // Some of Cranelift's rules are ill-typed for odd constants, which is for the verifier to report.
             if (!checks_builtins && !rule.is_user) || self.dialect.owns(span.file) {
                 continue;
@@ -378,16 +304,6 @@ impl Loader<'_> {
     }
 }
 
-fn asks_about_memory(set: &RuleSet, term: &Helper) -> bool {
-    let own = term.rules.iter().map(|&id| set.rule(id));
-    let reached = set.helper_rules(own.clone()).into_iter().map(|id| set.rule(id));
-    own.chain(reached).flat_map(Rule::expressions).any(|expr| matches!(expr, Expr::Primitive(Primitive::Memory(_), _)))
-}
-
-fn is_replacement(result: &Expr) -> bool {
-    match result {
-        Expr::Let(_, body) => is_replacement(body),
-        Expr::Primitive(primitive, _) => *primitive == Primitive::Graph(GraphPrimitive::Subsume),
-        _ => false,
-    }
+fn stands_alone(forms: &[Sexp]) -> bool {
+    forms.iter().any(|form| matches!(form.as_form(), Some(("sort", _))))
 }

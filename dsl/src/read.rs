@@ -2,6 +2,7 @@
 
 mod alias;
 mod denotation;
+pub(crate) mod float;
 pub(crate) mod formula;
 pub(crate) mod language;
 mod meaning;
@@ -17,8 +18,8 @@ use crate::model::effects::Denotations;
 use crate::model::language::{Candidates, Language, TermPrimitive};
 use crate::model::op::{ImmediateKind, Op, OpId};
 use crate::model::primitive::{self, IntegerType, Primitive, Pure};
-use crate::model::rule::Word;
-use crate::model::rule_set::Alias;
+use crate::model::rule::{HelperId, Word};
+use crate::model::rule_set::{Alias, RuleSet};
 use crate::model::types::Type;
 use crate::syntax::isle_forms::{self, declared_name, pos};
 use crate::syntax::shadow::{as_written, defined_name};
@@ -49,12 +50,16 @@ pub(crate) struct Declarations {
     defined: FxHashSet<String>,
     /// The rules that other forms stand for.
     generated: Vec<Sexp>,
+    /// The operations that have come compiled, by name.
+    compiled: FxHashMap<String, OpId>,
 }
 
 pub(crate) enum Provider {
     Op(OpId),
     Primitive(Primitive),
     Phase,
+    /// A helper whose rules have come compiled.
+    Helper(HelperId),
     /// The term that has the rules of a fact.
     Fact,
 }
@@ -80,9 +85,12 @@ impl PhaseForm {
 }
 
 impl Declarations {
-    pub fn read(forms: &[Sexp], builtin_files: usize, problems: &mut Vec<Problem>) -> Self {
+    /// The built-in forms may be only an interface to `compiled`, whose operations are then taken over.
+    pub fn read(forms: &[Sexp], builtin_files: usize, compiled: &mut RuleSet, problems: &mut Vec<Problem>) -> Self {
         let defined = forms.iter().filter_map(|form| defined_name(form)?.as_symbol()).map(str::to_owned).collect();
-        let mut this = Self { defined, ..Self::default() };
+        let (ops, op_ids) = (std::mem::take(&mut compiled.ops), std::mem::take(&mut compiled.op_ids));
+        let mut this =
+            Self { defined, op_spans: vec![Span::default(); ops.len()], ops, compiled: op_ids, ..Self::default() };
         for bits in [8, 16, 32, 64] {
             this.names.immediates.insert(format!("u{bits}"), ImmediateKind::Unsigned(bits));
         }
@@ -116,6 +124,7 @@ impl Declarations {
         let (late, early): (Vec<_>, Vec<_>) = staged.into_iter().partition(is_late);
         early.iter().for_each(|form| note(form, this.add(form)));
         this.provide_on_demand(forms);
+        this.provide_helpers(compiled);
         if let Some(sort) = sort.filter(|_| this.is_language()) {
             this.settle_language(sort.span);
             let generated = std::mem::take(&mut this.generated);
@@ -137,7 +146,9 @@ impl Declarations {
             |one: &ast::Decl, other: &ast::Decl| matches!(&one.arg_tys[..], [only] if only.0 == other.ret_ty.0);
         let fits = |(term, helper)| takes_result_of(term, helper) && takes_result_of(helper, term) && helper.pure;
         let is_its_rule = |rule: &RuleForm| rule.ast.pattern.root_term().is_some_and(|root| root.0 == func.0);
-        term.0 != func.0 && find(term).zip(find(func)).is_some_and(fits) && self.rules.iter().any(is_its_rule)
+        let has_rules =
+            || matches!(self.terms.get(&func.0), Some(Provider::Helper(_))) || self.rules.iter().any(is_its_rule);
+        term.0 != func.0 && find(term).zip(find(func)).is_some_and(fits) && has_rules()
     }
 
     fn add(&mut self, form: &Sexp) -> Checked<()> {
@@ -215,17 +226,16 @@ impl Declarations {
     }
 
     fn add_op(&mut self, form: &Sexp, items: &[Sexp]) -> Checked<()> {
-        let (op, sorts) = op::read(form, items, &self.names, &self.denotations)?;
+        if let Some(&id) = items.first().and_then(|name| self.compiled.get(name.as_symbol()?)) {
+            self.provide_op(id, items[0].span);
+            return Ok(());
+        }
+        let op = op::read(form, items, &self.names, &self.denotations)?;
         if self.ops.iter().any(|other| other.name == op.name) {
             return Err(items[0].span.error(format!("`{}` is declared twice", op.name), "rename one of them"));
         }
-        if !op.is_variadic {
-            let leading_type = op.takes_type().then_some("Type");
-            let types: Vec<_> =
-                leading_type.into_iter().chain(sorts.iter().map(String::as_str)).chain(["Value"]).collect();
-            self.provide(&op.name, items[0].span, &types, Provider::Op(OpId(self.ops.len() as u32)));
-        }
         self.ops.push(op);
+        self.provide_op(OpId(self.ops.len() as u32 - 1), items[0].span);
         self.op_spans.push(items[0].span);
         Ok(())
     }
@@ -279,6 +289,31 @@ impl Declarations {
         self.phases.push(phase);
     }
 
+    fn provide_op(&mut self, id: OpId, span: Span) {
+        let op = &self.ops[id.index()];
+        let sorts =
+            op.takes_type().then_some("Type").into_iter().chain(op.operands.iter().map(|operand| &*operand.sort));
+        let (name, sorts): (_, Vec<_>) = (op.name.clone(), sorts.chain(["Value"]).map(str::to_owned).collect());
+        if !op.is_variadic {
+            self.provide(&name, span, &sorts.iter().map(String::as_str).collect::<Vec<_>>(), Provider::Op(id));
+        }
+    }
+
+    /// cranelift-isle does not see the rules of a compiled helper, so it is told that they are external.
+    fn provide_helpers(&mut self, compiled: &RuleSet) {
+        let helper = |def: &Def| {
+            if let Def::Decl(decl) = def {
+                Some((decl.term.clone(), compiled.find_helper(&decl.term.0)?))
+            } else {
+                None
+            }
+        };
+        for (term, id) in self.defs.iter().filter_map(helper).collect::<Vec<_>>() {
+            self.terms.insert(term.0.clone(), Provider::Helper(id));
+            self.defs.push(Def::Extern(ast::Extern::Constructor { func: term.clone(), pos: term.1, term }));
+        }
+    }
+
     /// Declares the integer primitives and the type constants that some form mentions and none defines.
     fn provide_on_demand(&mut self, forms: &[Sexp]) {
         let mut seen: FxHashSet<_> = forms.iter().filter_map(|form| defined_name(form)?.as_symbol()).collect();
@@ -307,7 +342,7 @@ impl Declarations {
             Provider::Primitive(
                 Primitive::Pure(Pure::InSet(_)) | Primitive::Term(TermPrimitive::Each(Candidates::Suffixes)),
             ) => (false, true),
-            Provider::Primitive(_) => (true, false),
+            Provider::Primitive(_) | Provider::Helper(_) => (true, false),
         };
         self.defs.push(Def::Decl(ast::Decl {
             term: ident(name),

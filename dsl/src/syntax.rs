@@ -13,6 +13,7 @@ pub(crate) mod tokens;
 pub(crate) mod tree;
 
 use cranelift_isle::lexer::Pos;
+use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::{Checked, Problem, Source, Span};
 use crate::syntax::number::{parse_float, parse_number};
@@ -44,13 +45,13 @@ pub(crate) const FORMS: &[&str] = &[
 /// ISLE's forms for Cranelift's own verifier. They say nothing about rewriting.
 pub(crate) const IGNORED_FORMS: [&str; 7] = ["spec", "macro", "model", "state", "form", "instantiate", "attr"];
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Sexp {
     pub kind: SexpKind,
     pub span: Span,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum SexpKind {
     Symbol(String),
     Number(i128),
@@ -156,6 +157,15 @@ impl Sexp {
     pub fn malformed(&self, usage: &str) -> Problem {
         let what = self.as_form().map_or("form".to_owned(), |(head, _)| format!("`{head}`"));
         self.span.error(format!("this {what} is malformed"), format!("write `{usage}`"))
+    }
+
+    /// The name that a form defines, or whose definition it adds to.
+    pub fn subject(&self) -> Option<&str> {
+        match self.as_form()? {
+            ("rule" | "extractor", items) => Some(items.iter().find_map(Self::as_form)?.0),
+            ("extern", [.., term, _]) => term.as_symbol(),
+            _ => shadow::defined_name(self)?.as_symbol(),
+        }
     }
 
     /// Visits every atom in order.

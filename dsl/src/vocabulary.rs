@@ -23,3 +23,8 @@ pub(crate) const SKELETON: &str = "simplify_skeleton";
 pub(crate) const PERFORM: &str = "clif.perform";
 /// What stands before a name that means something else in Cranelift's dialect.
 pub(crate) const DIALECT_PREFIX: &str = "clif.";
+/// The pattern by which newer releases of Cranelift ask for the type of a result. Where their files use it, the type
+/// that an operation writes is its controlling type, which for a comparison is that of the operands.
+pub(crate) const RESULT_TYPE: &str = "has_type";
+/// What stands before a name that means something else in those releases.
+pub(crate) const CONTROLLING_PREFIX: &str = "clif.controlled.";

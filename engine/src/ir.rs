@@ -406,13 +406,13 @@ impl Function {
     }
 
     /// What the rules say that an instruction costs.
-    pub(crate) fn cost(&self, inst: &Inst, rules: &RuleSet) -> u64 {
+    pub fn cost(&self, inst: &Inst, rules: &RuleSet) -> u64 {
         let op = rules.op(inst.op);
         self.type_args(inst, op).map_or(1, |types| op.cost(&types).into())
     }
 
     /// The types at which an instruction uses its operation, unless it is ill-typed.
-    pub(crate) fn type_args(&self, inst: &Inst, op: &Op) -> Option<TypeArgs> {
+    pub fn type_args(&self, inst: &Inst, op: &Op) -> Option<TypeArgs> {
         op.instantiate(self.ty(inst.result), inst.args.iter().map(|&arg| self.ty(arg)))
     }
 

@@ -24,7 +24,7 @@ mod target;
 mod trace;
 mod vocabulary;
 
-pub use analysis::registers;
+pub use analysis::{registers, upper_bound};
 pub use error::{Error, ErrorKind};
 pub use ir::{Cfg, ResultLayout};
 pub use passes::cfg::remove_unused_functions;

@@ -1,6 +1,5 @@
 //! `isleta conform`
 
-mod assembler;
 mod export;
 
 use std::path::PathBuf;
@@ -10,6 +9,7 @@ use isleta::{Arch, Conformance, Coverage, Diagnostic, Limits, TargetOp};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
+use super::assembler;
 use super::device::DeviceOptions;
 use super::report::{Failure, Reporter};
 use super::{CompilerOptions, files};

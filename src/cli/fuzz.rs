@@ -1,5 +1,7 @@
 //! `isleta fuzz`
 
+mod own;
+
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -21,10 +23,16 @@ pub const BATCH: u64 = 64;
 
 #[derive(Args)]
 pub struct Options {
+    /// Your own programs, to try on random inputs: files of LLVM IR, CLIF or IR text, or folders [default: random programs]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// How many inputs to try on each function of those [default: 100]
+    #[arg(long, value_name = "N", requires = "paths", value_parser = clap::value_parser!(u32).range(1..))]
+    inputs: Option<u32>,
     /// How many programs or terms to try [default: 1000 programs, or 10000 terms]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", conflicts_with = "paths")]
     programs: Option<u64>,
-    /// The seed of the first program; the others follow it
+    /// The seed of the inputs, or of the first program, which the others follow
     #[arg(long, default_value_t = 0)]
     seed: u64,
     /// The folder for the tests that show a mismatch
@@ -52,7 +60,9 @@ fn with_fuzzer<T>(compiler: &Compiler, device: &Device, mismatches: usize, work:
 
 pub fn fuzz(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
     let mut rules = options.compiler.load(options.limits, reporter)?;
-    if rules.declare_terms() {
+    if !options.paths.is_empty() {
+        return own::fuzz(options, rules, reporter);
+    } else if rules.declare_terms() {
         reporter.warn_of_idle(options.device.words(), "terms");
         let words = [options.compiler.words(), options.limits.words()].concat();
         return terms::fuzz(
@@ -93,8 +103,7 @@ pub fn fuzz(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
             applied.extend(finding.culprits.iter().map(|(rule, _)| rule.name.clone()));
             // Without the rule that is to blame, the search can go on for others.
             let is_sure = finding.culprits.len() == 1 || finding.culprits.iter().any(|culprit| culprit.1.is_some());
-            finding.culprits.iter().filter(|_| is_sure).try_for_each(|(rule, _)| rules.disable(&rule.name))?;
-            can_go_on = is_sure;
+            can_go_on = is_sure && finding.culprits.iter().all(|(rule, _)| rules.disable(&rule.name).is_ok());
             break;
         }
         progress.set_position(tried);

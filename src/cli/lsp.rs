@@ -88,6 +88,8 @@ fn capabilities() -> ServerCapabilities {
         text_document_sync: Some(sync.into()),
         hover_provider: Some(true.into()),
         definition_provider: Some(OneOf::Left(true)),
+        references_provider: Some(OneOf::Left(true)),
+        rename_provider: Some(OneOf::Left(true)),
         completion_provider: Some(CompletionOptions { trigger_characters, ..Default::default() }),
         document_formatting_provider: Some(OneOf::Left(true)),
         ..Default::default()

@@ -83,6 +83,16 @@ impl RuleOptions {
         self.load_sources(self.read(more)?).inspect(|rules| reporter.diagnose(rules.warnings()))
     }
 
+    /// The built-in rules and those of these files, within the same limits.
+    pub fn plain_with(&self, files: &[PathBuf]) -> Self {
+        Self { rule_files: files.into(), enable: Vec::new(), cranelift: None, disable: Vec::new(), ..self.clone() }
+    }
+
+    /// Whether any option changes the built-in rules.
+    pub fn change_anything(&self) -> bool {
+        self.words() != self.plain_with(&[]).words()
+    }
+
     /// The options that give the same rules again.
     fn words(&self) -> Vec<String> {
         let sets = self.enable.iter().filter_map(ValueEnum::to_possible_value);
@@ -135,6 +145,11 @@ impl CompilerOptions {
         given.into_iter().filter(|option| option.1).map(|option| option.0.to_owned()).collect()
     }
 
+    /// The options that link the same files again.
+    pub fn link_words(&self) -> Vec<String> {
+        self.link.iter().map(|file| format!("--link={}", file.display())).collect()
+    }
+
     /// The options that give the same compiler again.
     pub fn words(&self) -> Vec<String> {
         [self.target_words(), self.rules.words()].concat()
@@ -174,6 +189,14 @@ impl CompilerOptions {
         self.max_registers.into_iter().fold(compiler, Compiler::with_max_registers)
     }
 
+    /// Refuses an output that is one of these programs, or a file that these options name.
+    pub fn check_apart(&self, output: &Path, programs: &[PathBuf]) -> Result<(), Failure> {
+        files::check_apart(
+            output,
+            self.rules.subjects(&[])?.iter().chain(&self.link).chain(programs).map(PathBuf::as_path),
+        )
+    }
+
     /// Writes what was made of `input` to a file, or with `-` as the result, which JSON calls `kind`.
     pub fn write_output(
         &self,
@@ -187,10 +210,7 @@ impl CompilerOptions {
             reporter.result(|| text.to_owned(), || json!({ kind: text }));
             return Ok(());
         }
-        files::check_apart(
-            path,
-            self.rules.subjects(&[])?.iter().chain(&self.link).map(PathBuf::as_path).chain([input]),
-        )?;
+        self.check_apart(path, &[input.to_owned()])?;
         files::write(path, text.as_bytes())?;
         reporter.result(String::new, || json!({ "output": path.to_string_lossy() }));
         Ok(())

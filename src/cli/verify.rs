@@ -18,6 +18,8 @@ use super::{RuleOptions, files};
 /// File systems allow a name 255 bytes.
 const MAX_NAME_LETTERS: usize = 200;
 
+pub const SOLVER_HELP: &str = "put z3 or bitwuzla on the path; `pip install z3-solver` has z3";
+
 #[derive(Args)]
 pub struct Options {
     /// The files or folders whose rules are verified [default: those of --rules, or else of --cranelift, or else the built-in rules]
@@ -78,7 +80,7 @@ pub fn verify(options: &Options, reporter: &mut Reporter) -> Result<(), Failure>
     let lacks_solver = |verdict| describe(verdict).1.is_some_and(|detail| detail.contains(NO_SOLVER));
     if verdicts.iter().any(lacks_solver) {
         let warning = Diagnostic::warning("there is no solver, so most rules can only be tested");
-        reporter.diagnose(&[warning.with_help("put z3 or bitwuzla on the path; `pip install z3-solver` has z3")]);
+        reporter.diagnose(&[warning.with_help(SOLVER_HELP)]);
     }
     if let Some(folder) = &options.save {
         save(folder, results(), &[files, options.rules.subjects(&[])?].concat(), reporter)?;
@@ -150,7 +152,7 @@ fn save<'a>(
         let Verdict::Wrong(found) = verdict else { continue };
         let warning = match rule.regression_test(found) {
             Ok(test) => {
-                let path = folder.join(file_name(rule.name(), &mut taken));
+                let path = folder.join(file_name(rule.name(), "ir", &mut taken));
                 files::check_apart(&path, inputs.iter().map(PathBuf::as_path))?;
                 files::create_folder(folder)?;
                 files::write(&path, test.text.as_bytes())?;
@@ -164,14 +166,14 @@ fn save<'a>(
 }
 
 /// A name that stays in its folder, and differs from those taken even where case does not count.
-fn file_name(rule: &str, taken: &mut HashSet<String>) -> String {
+pub fn file_name(rule: &str, extension: &str, taken: &mut HashSet<String>) -> String {
     let is_safe = |index, letter: char| letter.is_ascii_alphanumeric() || (index > 0 && ".-".contains(letter));
     let letters = rule.chars().take(MAX_NAME_LETTERS).enumerate();
     let stem: String = letters.map(|(index, letter)| if is_safe(index, letter) { letter } else { '_' }).collect();
-    let (mut name, mut copies) = (format!("{stem}.ir"), 1);
+    let (mut name, mut copies) = (format!("{stem}.{extension}"), 1);
     while !taken.insert(name.to_ascii_lowercase()) {
         copies += 1;
-        name = format!("{stem}-{copies}.ir");
+        name = format!("{stem}-{copies}.{extension}");
     }
     name
 }

@@ -14,23 +14,32 @@ struct Buffer {
     before: Array,
 }
 
-pub(super) fn check(claim: &LaunchClaim, subject: &Subject, kernel: &Kernel) -> Result<Replay, String> {
+/// Each argument, and its array unless it points into another.
+pub(super) fn arguments(claim: &LaunchClaim, kernel: &Kernel) -> Result<Vec<(Argument, Option<Array>)>, String> {
     let (expected, given) = (kernel.params.len(), claim.arguments.len());
     if expected != given {
         return Err(LaunchError::ArgumentCount { expected, given }.to_string());
     }
-    let (mut arguments, mut buffers) = (Vec::new(), Vec::new());
-    for (position, (text, &parameter)) in claim.arguments.iter().zip(&kernel.params).enumerate() {
+    let read = |(position, (text, &parameter)): (usize, (&String, &Parameter))| {
         let refuse = |reason| format!("argument {position} (`{text}`): {reason}");
         if let Some(target) = text.strip_prefix('@') {
-            arguments.push(pointer(target).ok_or_else(|| refuse("expected `@ARGUMENT` or `@ARGUMENT+BYTES`".into()))?);
-            continue;
+            return Ok((
+                pointer(target).ok_or_else(|| refuse("expected `@ARGUMENT` or `@ARGUMENT+BYTES`".into()))?,
+                None,
+            ));
         }
-        let before = Array::parse(text, parameter).and_then(|array| array.suit(parameter, false)).map_err(refuse)?;
-        arguments.push(before.clone().lend());
-        buffers.extend((!before.is_scalar()).then_some(Buffer { position, before }));
-    }
+        let array = Array::parse(text, parameter).and_then(|array| array.suit(parameter, false)).map_err(refuse)?;
+        Ok((array.clone().lend(), Some(array)))
+    };
+    claim.arguments.iter().zip(&kernel.params).enumerate().map(read).collect()
+}
 
+pub(super) fn check(claim: &LaunchClaim, subject: &Subject, kernel: &Kernel) -> Result<Replay, String> {
+    let (mut arguments, arrays): (Vec<_>, Vec<_>) = arguments(claim, kernel)?.into_iter().unzip();
+    let buffer = |(position, array): (usize, Option<Array>)| {
+        Some(Buffer { position, before: array.filter(|it| !it.is_scalar())? })
+    };
+    let buffers: Vec<_> = arrays.into_iter().enumerate().filter_map(buffer).collect();
     let launch = Launch::new(claim.grid, claim.block).with_shared_bytes(claim.shared_bytes);
     let mut replay = Replay { traps: !claim.traps.is_empty(), ..Replay::new(&kernel.name, launch, arguments.clone()) };
     let ended = subject.launch(&launch, &mut arguments);

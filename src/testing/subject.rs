@@ -1,29 +1,23 @@
-//! A function under test, compiled behind a kernel that calls it with arguments that the compiler does not see.
-//! A kernel is compiled as it is.
+//! A function under test, compiled and loaded, and the claims about what it gives.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::sync::atomic::AtomicBool;
 
-use isleta_dsl::{ImmediateKind, Operator, RuleId, RuleSet, Space, Type};
-use isleta_engine::ir::{self, Block, Exit, Function, Inst, Linkage, Param, Pointer, Value, Values, required_op};
-use isleta_engine::{Error, Trace};
+use isleta_dsl::{Operator, RuleId, Space, Type};
+use isleta_engine::Trace;
+use isleta_engine::ir::Function;
+use isleta_frontend::Program;
 use isleta_frontend::claim::{Claim, Constant};
-use isleta_frontend::{Program, Signature};
 use isleta_ptx::sim::{Fault, FaultKind, LaunchError};
 use isleta_ptx::{Argument, Launch};
 
+use super::harness::{Harnessed, RESULT_STRIDE, call};
 use super::replay::{Expected, Replay};
 use super::{Outcome, launch};
 use crate::backend::Backend;
 use crate::device::{Device, Executable};
-use crate::input;
 use crate::ptx::{Ptx, RunError};
-
-/// The name of the kernel. It takes a buffer for the results, and then the function's arguments.
-const HARNESS: &str = "isleta_test_harness";
-/// The distance between results in that buffer.
-const RESULT_STRIDE: usize = 16;
 
 pub(crate) struct Subject {
     pub applied: BTreeSet<RuleId>,
@@ -44,24 +38,11 @@ pub(crate) struct Subject {
 impl Subject {
     /// Compiles one function of a program, by the index of its heading.
     pub fn compile(program: &dyn Program, heading: usize, backend: &Backend) -> Result<Self, Outcome> {
+        Self::of(Harnessed::of(program, heading, &backend.rules.set)?, backend)
+    }
+
+    pub fn of(Harnessed { module, kernel, results, is_kernel }: Harnessed, backend: &Backend) -> Result<Self, Outcome> {
         let rules = &backend.rules.set;
-        let (mut module, root) = input::isolate(program, heading, rules)?;
-        let function = &module.functions[root];
-        let is_kernel = function.linkage == Linkage::Kernel;
-        let kernel = if is_kernel { function.name.clone() } else { HARNESS.to_owned() };
-        let external = module.functions.iter().find(|function| function.linkage == Linkage::External);
-        let results = match (Signature::of(function), external) {
-            (_, Some(external)) => Err(format!("it calls `%{}`, which the file does not define", external.name)),
-            _ if is_kernel => Err("a kernel needs a launch".to_owned()),
-            _ if module.has_explicit_calls => Err("nothing can call it after the `abi` stage".to_owned()),
-            (None, _) => Err("only a function of numbers can be run".to_owned()),
-            (Some(signature), _) => Ok(signature.results),
-        };
-        if results.is_ok() {
-            let harness = harness(function, root, rules)?;
-            module.functions[root].linkage = Linkage::Internal;
-            module.functions.push(harness);
-        }
         let insts = module.functions.iter().flat_map(Function::insts);
         let makes_any_nan =
             insts.flat_map(|inst| &rules.op(inst.op).means).any(|meaning| meaning.uses(&Operator::makes_any_nan));
@@ -69,7 +50,6 @@ impl Subject {
         let has_state = module.data.iter().any(|data| data.space == Space::Global);
 
         let mut trace = Trace::default();
-        ir::check(&module, rules)?;
         let ptx = backend.to_ptx(module, None, &AtomicBool::new(false), Some(&mut trace))?;
         Ok(Self {
             applied: trace.applied().collect(),
@@ -123,7 +103,7 @@ impl Subject {
                     Ok(()) => Err(format!("expected the trap {code}, but it returned")),
                 }
             }
-            Claim::Applies { .. } | Claim::Snapshot { .. } => return Ok(None),
+            Claim::Applies { .. } | Claim::Snapshot { .. } | Claim::Property { .. } => return Ok(None),
         };
         checked.map(Some).map_err(Outcome::Failed)
     }
@@ -167,43 +147,6 @@ impl Subject {
     }
 }
 
-/// The launch of the harness of a function with this many results.
-fn call(arguments: &[Constant], results: usize) -> Replay {
-    let buffer = Argument::Buffer(vec![0; results.max(1) * RESULT_STRIDE]);
-    let scalars = arguments.iter().map(|value| Argument::Scalar(value.to_bytes()));
-    Replay::new(HARNESS, Launch::SINGLE_THREAD, [buffer].into_iter().chain(scalars).collect())
-}
-
-fn harness(callee: &Function, index: usize, rules: &RuleSet) -> Result<Function, Error> {
-    let buffer = Param { pointer: Some(Pointer::default()), ..Param::plain(Type::I64) };
-    let params = [buffer].into_iter().chain(callee.params.iter().map(|param| Param::plain(param.ty)));
-    let line = callee.line;
-    let mut kernel = Function::new(HARNESS.to_owned(), Linkage::Kernel, params.collect(), Vec::new(), line);
-    let params: Values = kernel.params.clone().iter().map(|param| kernel.new_value(param.ty)).collect();
-    let aligned = match rules.op(required_op(rules, "store", line)?).immediate_kinds().next() {
-        Some(ImmediateKind::Flags(names)) => names.iter().position(|name| name == "aligned").map_or(0, |bit| 1 << bit),
-        _ => 0,
-    };
-    let mut insts = Vec::new();
-    let mut emit = |ty, name, immediates: &[u64], args: &[Value]| {
-        let result = kernel.new_value(ty);
-        insts.push(Inst::new(result, required_op(rules, name, line)?, immediates, args, line));
-        Ok::<_, Error>(result)
-    };
-    emit(Type::TOKEN, "call", &[index as u64], &params[1..])?;
-    let results = (0..).zip(&callee.results).map(|(index, result)| emit(result.ty, "call_result", &[index], &[]));
-    for (offset, result) in (0..).step_by(RESULT_STRIDE).zip(results.collect::<Result<Vec<_>, _>>()?) {
-        let mut address = params[0];
-        if offset > 0 {
-            let offset = emit(Type::I64, "iconst", &[offset], &[])?;
-            address = emit(Type::I64, "iadd", &[], &[address, offset])?;
-        }
-        emit(Type::TOKEN, "store", &[aligned], &[address, result])?;
-    }
-    kernel.blocks.push(Block { params, insts, exit: Exit::Return(Values::new()), exit_line: line });
-    Ok(kernel)
-}
-
 pub(super) fn trap_code(error: &RunError) -> Option<&str> {
     let RunError::Launch(error) = error else { return None };
     match error {
@@ -214,7 +157,7 @@ pub(super) fn trap_code(error: &RunError) -> Option<&str> {
 }
 
 /// Results, as a claim would have them.
-fn list(values: &[Constant]) -> String {
+pub(super) fn list(values: &[Constant]) -> String {
     let text = values.iter().map(Constant::to_string).collect::<Vec<_>>().join(", ");
     if values.len() == 1 { text } else { format!("[{text}]") }
 }

@@ -105,6 +105,10 @@ impl<'a> Obligation<'a> {
         matches!(self.kind, Kind::Convention(id) if convention::rules(&self.rules.set).contains(&id))
     }
 
+    pub(crate) fn is_of_commutativity(&self) -> bool {
+        matches!(self.kind, Kind::Commutativity(_))
+    }
+
     /// Whether this is its name, that of its family, or its `FILE:LINE`.
     pub fn is_called(&self, name: &str) -> bool {
         names_rule(name, &self.name) || name == format!("{}:{}", self.file, self.line)

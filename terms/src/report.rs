@@ -91,6 +91,11 @@ impl RuleName {
         Self { name: rule.name.clone(), file: rule.file.clone(), line: rule.line }
     }
 
+    #[doc(hidden)]
+    pub fn new(name: &str, file: &str, line: u32) -> Self {
+        Self { name: name.into(), file: file.into(), line }
+    }
+
     /// It has no file.
     pub(crate) fn assumption(number: u32) -> Self {
         Self { name: format!("assumption {number}"), file: String::new(), line: 0 }

@@ -7,14 +7,16 @@ use syn::{Item, UseTree};
 
 use crate::support::sources_in;
 
-const CRATES: [&str; 10] = [
+const CRATES: [&str; 12] = [
     "src",
+    "discovery/src",
     "dsl/src",
     "engine/src",
     "extraction/src",
     "frontends/clif/src",
     "frontends/common/src",
     "frontends/llvm/src",
+    "interpreter/src",
     "targets/ptx/src",
     "terms/src",
     "verify/src",

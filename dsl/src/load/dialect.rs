@@ -3,6 +3,7 @@
 //! A file is in the dialect if it is one of Cranelift's own, or uses a name that only the vocabulary has. Its forms are
 //! restated in ours, and those parts of the vocabulary that they reach join the built-in forms.
 
+pub(crate) mod lacking;
 mod skeleton;
 mod vocabulary;
 
@@ -14,7 +15,7 @@ use crate::diagnostic::{Problem, Source};
 use crate::model::primitive;
 use crate::syntax::shadow::{self, defined_name};
 use crate::syntax::{Sexp, SexpKind};
-use crate::vocabulary::{DIALECT_PREFIX, SKELETON};
+use crate::vocabulary::{CONTROLLING_PREFIX, DIALECT_PREFIX, RESULT_TYPE, SKELETON};
 use vocabulary::Vocabulary;
 
 /// What [`crate::load_with`] needs in order to read Cranelift's dialect.
@@ -81,14 +82,24 @@ pub(crate) fn adapt(
             files.speaking.extend((name == SKELETON && !defined.contains(name) || is_borrowed(name)).then_some(file));
         });
     }
-    let mut used = Vec::new();
+    let (mut used, mut prefixes) = (Vec::new(), vec![DIALECT_PREFIX]);
+    for form in user.iter().filter(|form| files.own.contains(&form.span.file)) {
+        form.for_each_atom(&mut |atom| {
+            if atom.as_symbol() == Some(RESULT_TYPE) {
+                prefixes = vec![CONTROLLING_PREFIX, DIALECT_PREFIX];
+            }
+        });
+    }
     for form in user.iter_mut().filter(|form| files.speaking.contains(&form.span.file)) {
         if !defined.contains(SKELETON) {
             problems.extend(skeleton::restate(form, vocabulary.skeletons()).err());
         }
         for_each_use(form, &mut |name, arity| {
-            let other = format!("{DIALECT_PREFIX}{name}");
-            if arity.is_some() && !defined.contains(name) && vocabulary.arity(&other) == arity {
+            let mut others = prefixes.iter().map(|prefix| format!("{prefix}{name}"));
+            if arity.is_some()
+                && !defined.contains(name)
+                && let Some(other) = others.find(|other| vocabulary.arity(other) == arity)
+            {
                 *name = other;
             }
             used.extend(is_borrowed(name).then(|| name.clone()));
@@ -113,7 +124,7 @@ fn drop_externs(user: &mut Vec<Sexp>, vocabulary: &Vocabulary, own: &Range<u32>,
         if vocabulary.has(name) {
             provided.insert(name.to_owned());
         } else if own.contains(&form.span.file) {
-            let help = "the vocabulary is that of cranelift-codegen 0.135";
+            let help = "the vocabulary is that of cranelift-codegen 0.127 to 0.139";
             problems.push(term.span.error(format!("nothing provides `{name}`"), help));
         }
     }

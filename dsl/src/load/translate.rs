@@ -211,9 +211,10 @@ impl<'a> Frame<'a> {
         let primitive = match (provider, &term.kind) {
             (Some(Provider::Phase), _) => return Err(self.phase_misused(id)),
             (Some(Provider::Primitive(primitive)), _) => Some(primitive.clone()),
-            (None, TermKind::Decl { extractor_kind: Some(ExtractorKind::ExternalExtractor { name, .. }), .. }) => {
-                Some(translator.external(*name, &[term.ret_ty], &term.arg_tys))
-            }
+            (
+                None | Some(Provider::Helper(_)),
+                TermKind::Decl { extractor_kind: Some(ExtractorKind::ExternalExtractor { name, .. }), .. },
+            ) => Some(translator.external(*name, &[term.ret_ty], &term.arg_tys)),
             _ => None,
         };
         if primitive == Some(Primitive::Pure(Pure::Identity)) {
@@ -310,6 +311,7 @@ impl<'a> Frame<'a> {
         Ok(match (translator.declared.terms.get(name), &term.kind) {
             (Some(Provider::Phase), _) => return Err(self.phase_misused(id)),
             (Some(&Provider::Op(op)), _) => Expr::Op(op, arguments, span),
+            (Some(&Provider::Helper(helper)), _) => Expr::Call(helper, arguments, span),
             (Some(Provider::Primitive(primitive)), _) => Expr::Primitive(primitive.clone(), arguments),
             (_, TermKind::EnumVariant { variant }) if translator.has_fields(term.ret_ty) => {
                 Expr::Variant(variant.index() as u32, arguments)

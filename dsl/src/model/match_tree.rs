@@ -59,6 +59,13 @@ impl MatchTree {
         self.rules.first().copied().or_else(|| below.next()?.any_rule())
     }
 
+    pub(crate) fn renumber(&mut self, new_id: &impl Fn(RuleId) -> RuleId) {
+        self.rules.iter_mut().for_each(|rule| *rule = new_id(*rule));
+        let cases = self.switches.iter_mut().flat_map(|(_, cases)| cases).map(|case| &mut case.next);
+        let found = self.lookups.iter_mut().flat_map(|(_, words)| words).map(|(_, next)| next);
+        cases.chain(found).chain(self.tests.iter_mut().map(|(_, next)| next)).for_each(|next| next.renumber(new_id));
+    }
+
     pub(crate) fn insert(&mut self, steps: &[Step], rule: RuleId) {
         steps.iter().fold(self, Self::child).rules.push(rule);
     }

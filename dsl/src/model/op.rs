@@ -131,6 +131,8 @@ pub struct Operand {
     pub name: String,
     /// What it takes.
     pub kind: OperandKind,
+    /// The name of the sort that rules give it.
+    pub sort: String,
     /// Its index among the operation's immediates, or among its values.
     pub index: usize,
 }

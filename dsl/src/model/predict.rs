@@ -4,7 +4,9 @@
 
 use std::fmt;
 
-use super::evaluate::{Bits, mask};
+use smallvec::SmallVec;
+
+use super::evaluate::{Bits, mask, sign_extend};
 use super::float::Format;
 use super::meaning::{Meaning, MeaningKind, Operator};
 use super::op::{Op, TypeArgs};
@@ -31,6 +33,11 @@ impl Known {
     pub fn new(bits: u128, known: u128, width: u32) -> Self {
         let known = known & mask(width);
         Self { bits: bits & known, mask: known, width, nans: 0, format: Format::F32 }
+    }
+
+    /// Any NaN of a format.
+    pub fn nan(format: Format) -> Self {
+        Self::new(0, 0, format.width()).with_nans(1, format)
     }
 
     /// Its bits, if all are fixed.
@@ -73,6 +80,7 @@ impl Known {
     }
 
     /// It, cut or extended with zeros.
+    #[inline]
     pub fn resized(self, width: u32) -> Self {
         Self::new(self.bits, self.mask | !mask(self.width), width).with_nans(self.nans, self.format)
     }
@@ -111,6 +119,13 @@ impl Known {
     }
 }
 
+impl From<u128> for Known {
+    #[inline]
+    fn from(bits: u128) -> Self {
+        Self::new(bits, !0, u128::BITS)
+    }
+}
+
 impl fmt::Display for Known {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.exact() {
@@ -140,13 +155,28 @@ pub trait Surroundings {
     fn takes_part(&self, thread: u32) -> bool;
 
     /// One lane of the value with this index, in this thread or in another that takes part.
-    fn value(&self, thread: u32, index: usize, lane: u32) -> u128;
+    fn value(&self, thread: u32, index: usize, lane: u32) -> Known;
 
     /// The little-endian bytes at an address.
     fn memory(&mut self, address: Known, width: u32) -> Result<Known, Self::Error>;
 
     /// A `given`. `is_in_address` if it stands within the address of a `memory`.
     fn given(&mut self, name: &str, width: u32, is_in_address: bool) -> Result<Known, Self::Error>;
+
+    /// Whether it has a `given` of this name that depends on its arguments. Only then are those computed.
+    fn has_function(&self, _name: &str) -> bool {
+        false
+    }
+
+    /// Such a `given`.
+    fn function(&mut self, _name: &str, _arguments: &[Known], width: u32) -> Result<Known, Self::Error> {
+        Ok(Known::new(0, 0, width))
+    }
+
+    /// The address, within its space, of what the immediate with this index names.
+    fn address_of(&self, _immediate: usize) -> Option<u64> {
+        None
+    }
 }
 
 /// One run of an instruction by one thread.
@@ -205,9 +235,9 @@ impl<'a, S: Surroundings> Prediction<'a, S> {
         self.op.value_types().nth(index).map_or(Type::TOKEN, |term| self.types.resolve(term))
     }
 
-    fn lane_of(&self, index: usize, lane: u128) -> u128 {
+    fn lane_of(&self, index: usize, lane: u128, width: u32) -> Known {
         let is_there = lane < self.value_type(index).lanes().into();
-        if is_there { self.surroundings.value(self.thread, index, lane as u32) } else { 0 }
+        if is_there { self.surroundings.value(self.thread, index, lane as u32) } else { Known::from(0) }.resized(width)
     }
 
     /// What a clause gives for the first lane.
@@ -217,9 +247,16 @@ impl<'a, S: Surroundings> Prediction<'a, S> {
         Ok(match &meaning.kind {
             &MeaningKind::Literal(number) => exactly(number as u128),
             MeaningKind::Apply(operator, parts) => self.apply(*operator, parts, width)?,
-            &MeaningKind::Value(index) if self.value_type(index).lanes() == 1 => exactly(self.lane_of(index, 0)),
-            &MeaningKind::Value(index) => exactly(self.lane_of(index, self.lane.into())),
+            &MeaningKind::Value(index) if self.value_type(index).lanes() == 1 => self.lane_of(index, 0, width),
+            &MeaningKind::Value(index) => self.lane_of(index, self.lane.into(), width),
             &MeaningKind::Variable(level) => self.variables.get(level).copied().unwrap_or(open),
+            &MeaningKind::Address(index) => {
+                self.surroundings.address_of(index).map_or(open, |address| exactly(address.into()))
+            }
+            MeaningKind::Given(name, parts) if self.surroundings.has_function(name) => {
+                let arguments = parts.iter().map(|part| self.value(part)).collect::<Result<SmallVec<[_; 3]>, _>>()?;
+                self.surroundings.function(name, &arguments, width)?
+            }
             MeaningKind::Given(name, _) => self.surroundings.given(name, width, self.is_in_address)?,
             MeaningKind::Approximate(_, near) if S::TAKES_APPROXIMATIONS => self.value(near)?,
             MeaningKind::Approximate(..) => open,
@@ -267,12 +304,14 @@ impl<'a, S: Surroundings> Prediction<'a, S> {
             }
             (Operator::Lane, _) => exactly(self.lane.into()),
             (Operator::LaneOf, Some(index)) => {
-                self.value(&parts[1])?.exact().map_or(open, |lane| exactly(self.lane_of(index, lane)))
+                self.value(&parts[1])?.exact().map_or(open, |lane| self.lane_of(index, lane, width))
             }
             (Operator::AllLanes, Some(index)) => {
                 let ty = self.value_type(index);
-                let placed = |lane: u32| self.lane_of(index, lane.into()).checked_shl(lane * ty.lane_bits());
-                exactly((0..ty.lanes()).filter_map(placed).fold(0, |all, lane| all | lane))
+                let join = |all: Known, lane: u32| {
+                    all.joined(self.lane_of(index, lane.into(), ty.lane_bits()), lane * ty.lane_bits())
+                };
+                (0..ty.lanes()).fold(exactly(0), join)
             }
             (Operator::OrLanes, _) => {
                 let lanes = self.lanes(&parts[0], self.value_type(0).lanes())?;
@@ -319,7 +358,7 @@ fn compute_whole(operator: Operator, arguments: &[Known], width: u32) -> Option<
     }
     let bits = operator.apply(exact, width)?;
     Some(match operator.result_format(width) {
-        Some(format) if format.is_nan(bits) && operator.makes_any_nan() => Known::new(0, 0, width).with_nans(1, format),
+        Some(format) if format.is_nan(bits) && operator.makes_any_nan() => Known::nan(format).resized(width),
         _ => Known::new(bits, !0, width),
     })
 }
@@ -336,6 +375,8 @@ fn compute_part(operator: Operator, arguments: &[Known], width: u32) -> Known {
         (Operator::ShiftRight, &[a, b]) if let Some(count @ ..128) = b.exact() => return a.field(count as u32, width),
         (Operator::And, &[a, b]) => return a.masked(b),
         (Operator::Xor, &[a, b]) => (a.bits ^ b.bits, a.mask & b.mask),
+        (Operator::SignExtend, &[a]) if width <= a.width => return a.resized(width),
+        (Operator::SignExtend, &[a]) => (sign_extend(a.bits, a.width) as u128, sign_extend(a.mask, a.width) as u128),
         (Operator::Not, &[a]) => (!a.bits, a.mask),
         (Operator::Add, &[a, b]) => (a.bits.wrapping_add(b.bits), low_bits(a, b)),
         (Operator::Subtract, &[a, b]) => (a.bits.wrapping_sub(b.bits), low_bits(a, b)),
@@ -366,8 +407,8 @@ mod tests {
             thread < 3
         }
 
-        fn value(&self, thread: u32, index: usize, lane: u32) -> u128 {
-            self.0.unwrap_or(u128::from(thread << 8 | (index as u32) << 4 | lane))
+        fn value(&self, thread: u32, index: usize, lane: u32) -> Known {
+            self.0.unwrap_or(u128::from(thread << 8 | (index as u32) << 4 | lane)).into()
         }
 
         fn memory(&mut self, address: Known, width: u32) -> Result<Known, ()> {

@@ -1,5 +1,7 @@
 //! A compiled rule: a straight line of matching steps over registers, then an expression.
 
+use std::cmp::Reverse;
+
 use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::Span;
@@ -90,6 +92,11 @@ impl Rule {
         matched.chain(self.expressions().filter_map(|expr| if let &Expr::Op(op, ..) = expr { Some(op) } else { None }))
     }
 
+    /// Of two rules for one term, the lesser is tried first.
+    pub(crate) fn rank(&self) -> impl Ord {
+        (Reverse((self.priority, self.is_user, self.result.is_replacement())), self.name.as_str())
+    }
+
     /// Whether its pattern says which operation it rewrites. Only such a rule can rewrite an effect.
     pub fn names_its_operation(&self) -> bool {
         self.steps.iter().any(|step| matches!(step, Step::Node { value: 0, .. }))
@@ -152,6 +159,14 @@ impl Expr {
             }
             Some(expr)
         })
+    }
+
+    fn is_replacement(&self) -> bool {
+        match self {
+            Self::Let(_, body) => body.is_replacement(),
+            Self::Primitive(primitive, _) => *primitive == Primitive::Graph(GraphPrimitive::Subsume),
+            _ => false,
+        }
     }
 
     /// Visits the registers that it reads, except those that only become operands of nodes.

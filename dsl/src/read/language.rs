@@ -73,7 +73,7 @@ impl Declarations {
             let message = format!("a term has at most {MAX_OPERANDS} fields");
             return Err(sexp.span.error(message, "group some of them in a term of their own"));
         }
-        op.operands.push(Operand { name, kind, index });
+        op.operands.push(Operand { name, kind, sort: ty.symbol()?.to_owned(), index });
         fields.push(field);
         ty.symbol()
     }

@@ -85,19 +85,15 @@ impl TypeNames {
     }
 }
 
-/// The operation, and the ISLE type of each of its operands.
-pub(crate) fn read(
-    form: &Sexp,
-    items: &[Sexp],
-    names: &TypeNames,
-    denotations: &Denotations,
-) -> Checked<(Op, Vec<String>)> {
+pub(crate) fn read(form: &Sexp, items: &[Sexp], names: &TypeNames, denotations: &Denotations) -> Checked<Op> {
     let [name, params, operands, result, clauses @ ..] = items else { return Err(form.malformed(USAGE)) };
     let type_params = type_params(params, names)?;
     let result = signature_type(&type_params, result)?.ok_or_else(|| unknown_type(result))?;
     let mut op = Op { type_params, ..Op::plain(declared_name(name)?, result) };
     check_arity(operands.list()?)?;
-    let sorts = operands.list()?.iter().map(|operand| add_operand(&mut op, operand, names)).collect::<Checked<_>>()?;
+    for operand in operands.list()? {
+        add_operand(&mut op, operand, names)?;
+    }
     for (index, clause) in clauses.iter().enumerate() {
         let keyword = |clause| Sexp::as_form(clause).map(|form| form.0);
         add_clause(&mut op, clause, names)?;
@@ -117,7 +113,7 @@ pub(crate) fn read(
     op.settle_effects(denotations);
     match inconsistency(&op) {
         Some((fault, help)) => Err(name.span.error(format!("`{}` {fault}", op.name), help)),
-        None => Ok((op, sorts)),
+        None => Ok(op),
     }
 }
 
@@ -168,7 +164,7 @@ fn unknown_sort(sexp: &Sexp, name: &str, names: &TypeNames) -> crate::diagnostic
     problem
 }
 
-fn add_operand(op: &mut Op, sexp: &Sexp, names: &TypeNames) -> Checked<String> {
+fn add_operand(op: &mut Op, sexp: &Sexp, names: &TypeNames) -> Checked<()> {
     let (given_name, ty) = match sexp.as_list() {
         Some([name, ty]) => (Some(declared_name(name)?), ty),
         Some(_) => return Err(sexp.malformed("TYPE` or `(NAME TYPE)")),
@@ -198,8 +194,8 @@ fn add_operand(op: &mut Op, sexp: &Sexp, names: &TypeNames) -> Checked<String> {
         return Err(sexp.span.error(format!("`{name}` is taken"), "`d` is the result, and there is at most one `mem`"));
     }
     op.is_effect |= is_token;
-    op.operands.push(Operand { name, kind, index });
-    Ok(sort.to_owned())
+    op.operands.push(Operand { name, kind, sort: sort.to_owned(), index });
+    Ok(())
 }
 
 fn add_clause(op: &mut Op, clause: &Sexp, names: &TypeNames) -> Checked<()> {

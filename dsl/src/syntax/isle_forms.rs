@@ -229,7 +229,7 @@ fn expr(sexp: &Sexp) -> Checked<Expr> {
 fn misplaced_fraction(text: &str, span: Span) -> Problem {
     span.error(
         format!("`{text}` is not a whole number"),
-        "only a `Rational` or an `f64` of a term language has fractions",
+        "a fraction stands in a float constant, as in `(f32const ty 2.0)`, or in a term language",
     )
 }
 

@@ -7,12 +7,15 @@ mod definition;
 mod draft;
 mod vocabulary;
 
+use std::ops::Range;
+
 pub use cursor::{Cursor, Slot};
 pub use definition::{Definition, NameKind};
 pub use vocabulary::vocabulary;
 
 use crate::diagnostic::Source;
 use crate::syntax::Sexp;
+use crate::syntax::tokens::{TokenKind, tokens};
 
 /// One file, read as far as it makes sense.
 #[derive(Debug)]
@@ -43,6 +46,12 @@ impl Outline {
     /// Its operations, helpers, types and constants, with families expanded.
     pub fn definitions(&self) -> &[Definition] {
         &self.definitions
+    }
+
+    /// The bytes of each word that passes the test, outside comments and quoted text.
+    pub fn words(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<Range<usize>> {
+        let words = tokens(self.source.text()).filter(|token| token.kind == TokenKind::word && is_wanted(token.text));
+        words.map(|token| token.bytes()).collect()
     }
 
     /// What stands at this offset, unless that is a comment or quoted text.

@@ -286,6 +286,11 @@ impl Cfg {
     pub fn loop_depth(&self, block: BlockId) -> u32 {
         self.nodes[block].depth
     }
+
+    /// How often the block is taken to run: 8 times for each loop that holds it, down to a depth of 5.
+    pub fn frequency(&self, block: BlockId) -> u64 {
+        8u64.pow(self.loop_depth(block).min(5))
+    }
 }
 
 #[cfg(test)]

@@ -11,9 +11,6 @@ use super::skeleton::Skeleton;
 use crate::ir::{Cfg, copy_of};
 use crate::trace::{Choice, Extraction, Trace};
 
-/// A loop is taken to run `1 << LOOP_SHIFT` times, down to this depth.
-const LOOP_SHIFT: u32 = 3;
-const MAX_WEIGHTED_DEPTH: u32 = 5;
 const MAX_EXACT_STEPS: u32 = 2_000_000;
 
 /// The result of extraction.
@@ -42,10 +39,7 @@ pub fn extract(
     trace: Option<&mut Trace>,
 ) -> Result<Choices, Id> {
     let is_allowed = |node| !lowers || graph.operation(node).is_none_or(|(op, _)| op.prints.is_some());
-    let weight = |class| {
-        let depth = cfg.loop_depth(skeleton.homes[graph.class(class).scope as usize]);
-        1u64 << (LOOP_SHIFT * depth.min(MAX_WEIGHTED_DEPTH))
-    };
+    let weight = |class| cfg.frequency(skeleton.homes[graph.class(class).scope as usize]);
     let number = |id: Id| usize::from(id) as u32;
     let class_number = |&id: &Id| number(graph.find(id));
     let roots: Vec<_> = skeleton.blocks.iter().flat_map(|block| skeleton.uses(block, graph)).map(number).collect();

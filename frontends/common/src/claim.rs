@@ -1,9 +1,11 @@
 //! Comments that say what a function must do: `; run:` of the one that it names, and `; launch:`, `; require:`,
-//! `; forbid:` and `; snapshot:` of the one above them.
+//! `; forbid:`, `; snapshot:` and `; property` of the one above them.
 
 mod constant;
 mod launch;
 mod run;
+
+use std::num::NonZeroU32;
 
 use isleta_dsl::suggestion;
 use isleta_engine::{Error, ir};
@@ -36,6 +38,8 @@ pub enum Claim {
     Applies { rules: Vec<String>, are_required: bool },
     /// What it is after this stage, or as `ptx`, is what a snapshot holds.
     Snapshot { stage: String },
+    /// Compiled, it does what its source means on drawn inputs: on so many, if that is given.
+    Property { inputs: Option<NonZeroU32> },
 }
 
 /// The expectations among the comments of a program.
@@ -50,6 +54,18 @@ pub fn expectations(program: &dyn Program, comments: &[Comment<'_>]) -> Vec<Expe
         let text = text.split(';').next().unwrap_or(text).trim_end();
         let claim = match text.split_once(':').map(|(keyword, rest)| (keyword.trim_end(), rest)) {
             None if text == "run" => functions.read_run(None, line),
+            None if text == "property" => {
+                functions.above(text, line).map(|function| (function, Claim::Property { inputs: None }))
+            }
+            Some(("property", rest)) if rest.trim().bytes().all(|byte| byte.is_ascii_digit()) => {
+                let inputs = rest
+                    .trim()
+                    .parse()
+                    .map_err(|_| "write `; property`, or `; property: N` for 1 or more inputs".into());
+                inputs.and_then(|inputs| {
+                    Ok((functions.above("property", line)?, Claim::Property { inputs: Some(inputs) }))
+                })
+            }
             Some(("run", rest)) => functions.read_run(Some(rest), line),
             Some((keyword @ ("launch" | "require" | "forbid" | "snapshot"), rest)) => {
                 functions.above(keyword, line).and_then(|function| Ok((function, read_claim(keyword, rest)?)))
@@ -112,6 +128,7 @@ fn mistyped_claim(comment: &str) -> Option<&'static str> {
         ("launch", rest.starts_with("grid=")),
         ("require", names_rules),
         ("forbid", names_rules),
+        ("property", rest.bytes().all(|byte| byte.is_ascii_digit())),
         ("snapshot", is_one_name || (word == "snapshot" && rest.is_empty())),
     ];
     shapes

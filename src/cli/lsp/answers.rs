@@ -1,4 +1,6 @@
-//! Hover, go to definition, completion and formatting.
+//! Hover, go to definition, references, renaming, completion and formatting.
+
+mod references;
 
 use std::sync::LazyLock;
 
@@ -17,6 +19,8 @@ static TERM_VOCABULARY: LazyLock<Vec<Definition>> = LazyLock::new(|| isleta_dsl:
 pub struct Question<'a> {
     /// The document comes first, and a name shadows those of later files.
     files: Vec<&'a Outline>,
+    /// How many of those are the user's.
+    own_files: usize,
     vocabulary: &'static [Definition],
     cursor: Cursor,
 }
@@ -35,8 +39,9 @@ impl<'a> Question<'a> {
             true => (&[][..], &TERM_VOCABULARY),
             false => (builtins, &IR_VOCABULARY),
         };
+        let own_files = files.len();
         files.extend(builtins);
-        Some(Self { files, vocabulary, cursor })
+        Some(Self { files, own_files, vocabulary, cursor })
     }
 
     fn text(&self) -> &'a str {

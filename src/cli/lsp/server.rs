@@ -12,7 +12,7 @@ use lsp_server::{ErrorCode, Message, Notification, Request, Response};
 use lsp_types::notification::{self, Notification as _};
 use lsp_types::request::{self, Request as _};
 use lsp_types::{Location, PublishDiagnosticsParams, TextDocumentPositionParams, Uri};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::answers::{self, Question};
 use super::builtins::Builtins;
@@ -101,6 +101,19 @@ impl Server {
                     Some(Location::new(self.uri_of(file)?, range).into())
                 })
             }),
+            request::References::METHOD => answer::<request::References>(request, |params| {
+                self.ask(&params.text_document_position, |question| {
+                    let all = question.references(params.context.include_declaration)?.into_iter();
+                    Some(all.filter_map(|(file, range)| Some(Location::new(self.uri_of(file)?, range))).collect())
+                })
+            }),
+            request::Rename::METHOD => {
+                match serde_json::from_value(request.params.clone()).map(|params| self.rename(&params)) {
+                    Ok(Ok(edit)) => Response::new_ok(request.id, edit),
+                    Ok(Err(reason)) => refuse(ErrorCode::RequestFailed, reason),
+                    Err(error) => refuse(ErrorCode::InvalidParams, error.to_string()),
+                }
+            }
             request::Completion::METHOD => answer::<request::Completion>(request, |params| {
                 self.ask(&params.text_document_position, |question| Some(question.completions().into()))
             }),
@@ -122,6 +135,22 @@ impl Server {
         };
         let others: Vec<_> = self.other_files(document).filter_map(outline).collect();
         answer(Question::new(&document.outline, at.position, others.iter().map(|it| &**it), &self.builtins.outlines)?)
+    }
+
+    /// A `WorkspaceEdit`. Its type would hold the files in no fixed order.
+    fn rename(&self, params: &lsp_types::RenameParams) -> Result<Value, String> {
+        let edit = |question: Question<'_>| {
+            let mut changes = BTreeMap::<_, Vec<_>>::new();
+            for (file, edit) in question.rename(&params.new_name)? {
+                changes
+                    .entry(self.uri_of(file).ok_or(format!("{file} cannot be reached"))?.to_string())
+                    .or_default()
+                    .push(edit);
+            }
+            Ok(json!({ "changes": changes }))
+        };
+        self.ask(&params.text_document_position, |question| Some(edit(question)))
+            .unwrap_or(Err("there is no name to rename here".into()))
     }
 
     fn take_notice(&mut self, method: &str, params: Value) -> serde_json::Result<()> {

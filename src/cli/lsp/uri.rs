@@ -57,6 +57,12 @@ fn for_each_uri(value: &mut Value, visit: &mut impl FnMut(&mut String)) {
             for (key, field) in fields {
                 match field {
                     Value::String(uri) if key == "uri" => visit(uri),
+                    Value::Object(by_uri) if key == "changes" => {
+                        for (mut uri, edits) in std::mem::take(by_uri) {
+                            visit(&mut uri);
+                            by_uri.insert(uri, edits);
+                        }
+                    }
                     _ => for_each_uri(field, visit),
                 }
             }

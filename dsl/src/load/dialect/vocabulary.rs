@@ -20,14 +20,6 @@ pub(super) fn owner(name: &str) -> &str {
     name.split_once('.').filter(|_| name.starts_with(char::is_uppercase)).map_or(name, |(owner, _)| owner)
 }
 
-fn subject(form: &Sexp) -> Option<&str> {
-    match form.as_form()? {
-        ("rule" | "extractor", items) => Some(items.iter().find_map(Sexp::as_form)?.0),
-        ("extern", [.., term, _]) => term.as_symbol(),
-        _ => defined_name(form)?.as_symbol(),
-    }
-}
-
 fn converted_sorts(form: &Sexp) -> Option<[&str; 2]> {
     let ("convert", [from, to, _]) = form.as_form()? else { return None };
     Some([from.as_symbol()?, to.as_symbol()?])
@@ -38,7 +30,7 @@ impl Vocabulary {
     pub fn new(forms: Vec<Sexp>, builtin: &[Sexp]) -> Self {
         let mut this = Self::default();
         for form in forms {
-            match (form.as_form(), subject(&form)) {
+            match (form.as_form(), form.subject()) {
                 (Some(("skeleton", _)), _) => this.skeletons.push(form),
                 (_, Some(name)) => this.definitions.entry(name.to_owned()).or_default().push(form),
                 (_, None) => this.conversions.push(form),

@@ -168,10 +168,13 @@ impl Surroundings for Thread<'_> {
         self.members.checked_shr(thread).is_some_and(|bits| bits & 1 == 1)
     }
 
-    fn value(&self, thread: u32, index: usize, lane: u32) -> u128 {
+    fn value(&self, thread: u32, index: usize, lane: u32) -> Known {
         let bits = self.instance.lane(&self.records[thread as usize * self.instance.record_bytes..], index, lane);
         let address = |pointer| u128::from((bits as u64).wrapping_add(self.cell(pointer, thread)));
-        self.instance.pointer(index).map_or(bits, |pointer| address(pointer) & mask(self.instance.values[index].bits()))
+        self.instance
+            .pointer(index)
+            .map_or(bits, |pointer| address(pointer) & mask(self.instance.values[index].bits()))
+            .into()
     }
 
     fn memory(&mut self, address: Known, width: u32) -> Result<Known, Miss> {

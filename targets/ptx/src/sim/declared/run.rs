@@ -173,11 +173,13 @@ impl Surroundings for Run<'_, '_, '_> {
         self.values.get(thread as usize).is_some_and(Option::is_some)
     }
 
-    fn value(&self, thread: u32, index: usize, lane: u32) -> u128 {
+    fn value(&self, thread: u32, index: usize, lane: u32) -> Known {
         let Instruction { op, types, .. } = self.instruction;
         let values = self.values[thread as usize % self.values.len()].as_ref();
         let typed = values.zip(op.value_types().nth(index));
-        typed.map_or(0, |(values, term)| lane_in_registers(types.resolve(term), lane, |part| values[index][part]))
+        typed
+            .map_or(0, |(values, term)| lane_in_registers(types.resolve(term), lane, |part| values[index][part]))
+            .into()
     }
 
     fn memory(&mut self, address: Known, width: u32) -> Checked<Known> {

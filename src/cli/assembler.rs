@@ -1,10 +1,11 @@
-//! Asks NVIDIA's assembler whether it accepts some modules.
+//! Asks NVIDIA's assembler whether it accepts some modules, and what it makes of one.
 
 use std::collections::BTreeMap;
 use std::io;
 use std::process::Command;
 
 use isleta::Arch;
+use object::{Object, ObjectSection};
 use rayon::prelude::*;
 
 const PROGRAM: &str = "ptxas";
@@ -59,15 +60,52 @@ fn refusals(preamble: &str, kernels: &[(usize, &str)], arch: Arch) -> io::Result
 }
 
 fn run(text: &str, arch: Arch) -> io::Result<Answer> {
+    Ok(run_with(text, arch, "-O0")?.map(drop))
+}
+
+/// The object file and the log, or why it refuses the text.
+fn run_with(text: &str, arch: Arch, level: &str) -> io::Result<Result<(Vec<u8>, String), String>> {
     let folder = tempfile::tempdir()?;
     std::fs::write(folder.path().join("in.ptx"), text)?;
-    let arguments = [&format!("-arch={arch}"), "-O0", "-c", "in.ptx", "-o", "out.o"];
-    let output = Command::new(PROGRAM).args(arguments).current_dir(&folder).output()?;
+    // Code that may yet be linked keeps to the calling convention, and is not what a launch would run.
+    let is_whole = level != "-O0" && text.contains(".entry ") && !text.contains(".extern .func");
+    let arguments = [&format!("-arch={arch}"), level, "-v", "in.ptx", "-o", "out.o"];
+    let output =
+        Command::new(PROGRAM).args(arguments).args((!is_whole).then_some("-c")).current_dir(&folder).output()?;
     let log = String::from_utf8_lossy(&output.stderr);
     let complaint = || {
         log.lines().find_map(|line| explain(line, text)).unwrap_or_else(|| format!("it ends with {}", output.status))
     };
-    Ok(if output.status.success() { Ok(()) } else { Err(complaint()) })
+    Ok(if output.status.success() {
+        Ok((std::fs::read(folder.path().join("out.o"))?, log.into_owned()))
+    } else {
+        Err(complaint())
+    })
+}
+
+/// The machine code of one module.
+#[derive(Clone, Copy)]
+pub struct MachineCode {
+    /// Without the `NOP`s that pad each function.
+    pub instructions: u64,
+    /// It reports those of kernels only.
+    pub registers: Option<u64>,
+}
+
+pub fn machine_code(text: &str, arch: Arch) -> io::Result<Result<MachineCode, String>> {
+    /// Since sm_70 each instruction has this size, and its opcode in the low 12 bits.
+    const INSTRUCTION_BYTES: usize = 16;
+    const NOP: u16 = 0x918;
+    let count = |(bytes, log): (Vec<u8>, String)| {
+        let file = object::File::parse(&bytes[..]).map_err(|error| error.to_string())?;
+        let code = file.sections().filter(|section| section.name().is_ok_and(|name| name.starts_with(".text.")));
+        let words = code.flat_map(|section| section.data().unwrap_or_default().chunks_exact(INSTRUCTION_BYTES));
+        let instructions = words.filter(|word| u16::from_le_bytes([word[0], word[1]]) & 0xfff != NOP).count() as u64;
+        let registers =
+            log.split("Used ").skip(1).filter_map(|rest| rest.split_once(" registers")?.0.parse().ok()).max();
+        Ok(MachineCode { instructions, registers })
+    };
+    Ok(run_with(text, arch, "-O3")?.and_then(count))
 }
 
 /// The message in a line such as `ptxas in.ptx, line 7; error   : MESSAGE`, with the line of PTX and a remedy.
