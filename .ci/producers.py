@@ -1,4 +1,4 @@
-"""Runs the sessions of `docs/llvm.md`, which must print what they show: `producers.py TOOLS ISLETA`.
+"""Runs the sessions of `docs/llvm.md`, and clang's in the tutorial, which must print what they show: `producers.py TOOLS ISLETA`.
 
 It installs Numba and Rust's `core` for the GPU into the folder `TOOLS`, which must have NVIDIA's compiler. It needs `clang-22`.
 """
@@ -45,6 +45,7 @@ stand_ins["python3"] = ["env", f"CUDA_HOME={CUDA}", f"LD_LIBRARY_PATH={CUDA / 'l
 functions = "".join(f'{name}() {{ {shlex.join(words)} "$@"; }}\n' for name, words in stand_ins.items())
 
 sessions = re.findall(r"```console\n(.*?)```", (ROOT / "docs/llvm.md").read_text(), re.DOTALL)
+sessions += re.findall(r"```console\n(\$ clang.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
 for session in sessions:
     lines = session.replace("\\\n", "").splitlines(keepends=True)
     commands, shown = ("".join(line.removeprefix("$ ") for line in lines if line.startswith("$ ") == it) for it in (True, False))
@@ -54,4 +55,4 @@ for session in sessions:
     if printed != shown:
         sys.exit(f"failed: {commands}prints\n{printed}")
 print(f"producers of LLVM IR: {len(sessions)} sessions print what they show")
-sys.exit(len(sessions) < 3)
+sys.exit(len(sessions) < 4)

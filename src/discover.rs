@@ -94,13 +94,8 @@ fn compile(backend: &Backend, module: &Module, level: Option<Level>) -> Option<C
     let (rules, mut module, mut trace) = (&backend.rules.set, module.clone(), Trace::default());
     let last = level.filter(|&level| level == Level::Simplified).map(phase_of);
     backend.advance(&mut module, last, Some(&mut trace)).ok().filter(|()| trace.exhaustions.is_empty())?;
-    let prices = module.functions.iter().flat_map(|function| {
-        function.insts().map(move |inst| {
-            if inst.args.is_empty() { Price::OF_CONSTANT } else { Price::of_operation(function.cost(inst, rules)) }
-        })
-    });
     let applied = trace.applied().map(|id| rules.rule(id)).filter(|rule| rule.is_user).map(|rule| rule.name.clone());
-    Some(Compiled { price: prices.sum(), applied: applied.collect() })
+    Some(Compiled { price: Price::of_module(&module, rules), applied: applied.collect() })
 }
 
 impl Discoverer {
@@ -136,10 +131,12 @@ impl Discoverer {
                 let rewrites: Vec<_> =
                     batch.par_iter().with_max_len(1).map(|(expression, _)| search.improve(expression)).collect();
                 for ((_, seen), rewrite) in batch.iter().zip(rewrites) {
-                    let Some((saving, rewrite)) = rewrite.and_then(|it| Some((seen.saving(&it, &rules)?, it))) else {
-                        continue;
-                    };
-                    if let Some(rule) = self.rule_for(level, &rewrite) {
+                    let Some(rewrite) = rewrite else { continue };
+                    // A simpler form may let other rules apply, but no rule follows the target's.
+                    let saving = seen.saving(&rewrite, &rules);
+                    if (saving > 0 || level == Level::Simplified)
+                        && let Some(rule) = self.rule_for(level, &rewrite)
+                    {
                         (rule.saving, rule.places) = (rule.saving + saving, rule.places + seen.places);
                         rule.first.get_or_insert_with(|| (programs[seen.first.0].name().to_owned(), seen.first.1));
                     }

@@ -4,6 +4,7 @@ use std::iter::Sum;
 use std::ops::Add;
 
 use isleta_dsl::{Format, ImmediateKind, Meaning, MeaningKind, Op, OpId, RuleSet, Type, TypeArgs};
+use isleta_engine::ir::{Function, Inst, Module};
 use smallvec::SmallVec;
 
 pub const INTEGERS: [Type; 4] = [Type::I8, Type::I16, Type::I32, Type::I64];
@@ -59,17 +60,20 @@ pub struct Expression(pub(crate) Vec<Node>);
 pub struct Price {
     /// The sum of the costs of the operations.
     pub cost: u64,
-    /// Two for each operation, and one for each constant.
+    /// The number of operations, and of the values that they take.
     pub size: u64,
 }
 
 impl Price {
-    /// That of a constant.
-    pub const OF_CONSTANT: Self = Self { cost: 0, size: 1 };
+    /// That of all instructions of a module.
+    pub fn of_module(module: &Module, rules: &RuleSet) -> Self {
+        let of = |function: &Function, inst: &Inst| Self::of_operation(function.cost(inst, rules), inst.args.len());
+        module.functions.iter().flat_map(|function| function.insts().map(move |inst| of(function, inst))).sum()
+    }
 
-    /// That of an operation with this cost.
-    pub fn of_operation(cost: u64) -> Self {
-        Self { cost, size: 2 }
+    /// A constant is free.
+    fn of_operation(cost: u64, values: usize) -> Self {
+        if values == 0 { Self::default() } else { Self { cost, size: 1 + values as u64 } }
     }
 }
 
@@ -111,7 +115,7 @@ pub struct Typed<'a> {
 
 impl<'a> Typed<'a> {
     pub fn new(op: &'a Op, types: TypeArgs, immediates: &[u64]) -> Option<Self> {
-        let price = Price::of_operation(op.cost(&types).into());
+        let price = Price::of_operation(op.cost(&types).into(), op.value_types().count());
         Some(Self { meaning: op.means.as_ref()?, types, immediates: immediates.into(), price })
     }
 
@@ -164,13 +168,13 @@ pub fn reach(nodes: &[Node], root: usize) -> Nodes {
     nodes[root].operands().fold(1 << root, |all, operand| all | reach(nodes, operand))
 }
 
-pub fn price(nodes: &[Node], typed: &[Option<Typed<'_>>], chosen: Nodes) -> Price {
-    let of = |index: usize| match &typed[index] {
-        Some(typed) => typed.price,
-        None if nodes[index].is_constant() => Price::OF_CONSTANT,
-        None => Price::default(),
-    };
-    (0..nodes.len()).filter(|index| chosen >> index & 1 == 1).map(of).sum()
+pub fn price(typed: &[Option<Typed<'_>>], chosen: Nodes) -> Price {
+    (0..)
+        .zip(typed)
+        .filter(|(index, _)| chosen >> index & 1 == 1)
+        .flat_map(|(_, typed)| typed)
+        .map(|typed| typed.price)
+        .sum()
 }
 
 impl Expression {
@@ -216,7 +220,12 @@ impl Rewrite {
     /// The price of the nodes that it frees, and of those that it adds, where others use the nodes of `shared`.
     pub(crate) fn prices(&self, typed: &[Option<Typed<'_>>], shared: Nodes) -> [Price; 2] {
         let [old, new] = [self.pattern, self.result].map(|root| reach(&self.nodes, root));
-        [old & !new & !shared, new & !old].map(|nodes| price(&self.nodes, typed, nodes))
+        [old & !new & !shared, new & !old].map(|nodes| price(typed, nodes))
+    }
+
+    /// Whether its pattern binds all that its result takes from there.
+    pub(crate) fn is_closed(&self) -> bool {
+        reach(&self.nodes, self.pattern).count_ones() as usize == self.pattern + 1
     }
 
     /// It without the nodes that nothing reaches, once each has taken the place that `moved` gives it.

@@ -42,26 +42,18 @@ pub fn drafts<'a>(rules: &'a RuleSet, level: Level, rewrite: &Rewrite) -> impl I
     })
 }
 
-/// It without the bounds that it does not need, and with variables for the constants that could be anything.
+/// It without the bounds that it does not need, and with variables for the parts that could be anything.
 fn loosened(rules: &RuleSet, rewrite: &Rewrite) -> Rewrite {
-    let mut rewrite = rewrite.clone();
-    let mut index = 0;
-    while index < rewrite.pattern {
-        let (node, mut looser) = (rewrite.nodes[index].clone(), rewrite.clone());
-        looser.nodes[index].kind = Kind::Variable(mask(node.ty));
-        let together = looser.renumbered(|other| {
-            if node.is_constant() && other > index && rewrite.nodes[other] == node { index } else { other }
+    let looser = |rewrite: &Rewrite| {
+        let mut choices = (0..rewrite.pattern).rev().flat_map(|index| {
+            let (node, mut looser) = (&rewrite.nodes[index], rewrite.clone());
+            looser.nodes[index].kind = Kind::Variable(mask(node.ty));
+            let is_twin = |other: usize| node.is_constant() && other > index && rewrite.nodes[other] == *node;
+            [looser.renumbered(|other| other), looser.renumbered(|other| if is_twin(other) { index } else { other })]
         });
-        if let Some(found) = [looser, together]
-            .into_iter()
-            .filter(|_| node.is_constant() || node.is_bounded())
-            .find(|it| it.holds(rules))
-        {
-            rewrite = found;
-        }
-        index += 1;
-    }
-    rewrite
+        choices.find(|looser| looser != rewrite && looser.is_closed() && looser.holds(rules))
+    };
+    std::iter::successors(Some(rewrite.clone()), looser).last().unwrap_or_else(|| rewrite.clone())
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -168,15 +160,27 @@ impl<'s, 'a> Study<'s, 'a> {
         Some(*is_fit && self.rewrite.holds_at(typed, types, &symbols, INPUTS_FOR_CASE))
     }
 
+    /// A constant that is alone in its class is a count, whose own type says nothing.
+    fn is_count(&self, node: usize) -> bool {
+        let Classes { of, .. } = self.classes;
+        self.rewrite.nodes[node].is_constant() && of.iter().filter(|&&class| class == of[node]).count() == 1
+    }
+
+    /// Whether each count is below the width. A rule must be right for others too, but gains nothing by admitting them.
+    fn is_usual(&self, case: &Case) -> bool {
+        let (nodes, types) = (&self.rewrite.nodes[..=self.rewrite.pattern], &self.typings[case.typing].types);
+        let is_below = |user: usize, node: usize| {
+            case.symbols[node] < types[user].bits().into() || self.seen.symbols[node] >= nodes[user].ty.bits().into()
+        };
+        (0..nodes.len())
+            .all(|user| nodes[user].operands().skip(1).all(|node| !self.is_count(node) || is_below(user, node)))
+    }
+
     /// The measures of the classes that hold integers.
     fn measures(&self) -> Vec<Formula> {
         let Classes { of, free, .. } = self.classes;
         let classes =
             (0..of.len()).filter(|&class| of[class] == class && INTEGERS.contains(&self.rewrite.nodes[class].ty));
-        // A constant that is alone in its class is a count, whose own type says nothing.
-        let is_count = |class: usize| {
-            self.rewrite.nodes[class].is_constant() && of.iter().filter(|&&other| other == class).count() == 1
-        };
         let measures = |class: usize| {
             let ty = self.rewrite.nodes[class].ty;
             let all = Measure::ALL.map(|measure| {
@@ -189,7 +193,7 @@ impl<'s, 'a> Study<'s, 'a> {
             };
             all.into_iter().chain([top])
         };
-        classes.filter(|&class| !is_count(class)).flat_map(measures).collect()
+        classes.filter(|&class| !self.is_count(class)).flat_map(measures).collect()
     }
 
     /// The smallest formulas that give a constant of the result its value, and differ in these cases.
@@ -255,7 +259,7 @@ impl<'s, 'a> Study<'s, 'a> {
         for _ in 0..if choices.len() > 1 { CASES_FOR_FORMULAS } else { 0 } {
             let start = if random.bool() { 0 } else { random.usize(..held.len()) };
             let case = self.near(random, &held[start]);
-            if !tried.insert(case.clone()) {
+            if !self.is_usual(&case) || !tried.insert(case.clone()) {
                 continue;
             }
             let mut answers = rustc_hash::FxHashMap::default();
@@ -328,7 +332,7 @@ impl<'s, 'a> Study<'s, 'a> {
                 }
                 admitted += 1;
                 match self.holds(&case, &chosen) {
-                    Some(true) if lesson == 0 => right.push(case),
+                    Some(true) if lesson == 0 && self.is_usual(&case) => right.push(case),
                     Some(false) => wrong.push(case),
                     _ => {}
                 }

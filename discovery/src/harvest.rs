@@ -34,14 +34,14 @@ impl Sighting {
         self.weights.values().sum()
     }
 
-    /// The cost that a rewrite of its expression saves in all, unless it is better nowhere.
-    pub fn saving(&self, rewrite: &Rewrite, rules: &RuleSet) -> Option<u64> {
+    /// The cost that a rewrite of its expression saves in all. Where others keep its parts alive, that may be nothing.
+    pub fn saving(&self, rewrite: &Rewrite, rules: &RuleSet) -> u64 {
         let typed = typed(rules, &rewrite.nodes, &types_of(&rewrite.nodes));
         let saving = |(&shared, weight): (&Nodes, &u64)| {
             let [freed, added] = rewrite.prices(&typed, shared);
-            (added < freed).then(|| (freed.cost - added.cost) * weight)
+            freed.cost.saturating_sub(added.cost) * weight
         };
-        self.weights.iter().filter_map(saving).reduce(|sum, next| sum + next)
+        self.weights.iter().map(saving).sum()
     }
 }
 

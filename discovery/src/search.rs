@@ -141,7 +141,7 @@ impl<'a> Search<'a> {
             values: column(index),
         };
         let forms = (0..root).filter(|&index| !nodes[index].is_constant()).map(part).collect();
-        let limit = price(nodes, &typed, reach(nodes, root));
+        let limit = price(&typed, reach(nodes, root));
         let mut hunt = Hunt {
             search: self,
             nodes,
@@ -193,11 +193,11 @@ impl Hunt<'_, '_> {
     }
 
     fn total(&self, new: Price, kept: Nodes) -> Price {
-        new + price(self.nodes, &self.typed, kept)
+        new + price(&self.typed, kept)
     }
 
     fn constant(&self, ty: Type, bits: u64) -> Form {
-        let (bits, price) = (bits & mask(ty), Price::OF_CONSTANT);
+        let (bits, price) = (bits & mask(ty), Price::default());
         Form { ty, shape: Shape::Constant(bits), price, kept: 0, values: vec![bits; self.target.len()] }
     }
 
@@ -241,7 +241,7 @@ impl Hunt<'_, '_> {
         let last: Vec<_> = blocks.iter().copied().filter(|&index| search.blocks[index].ty == self.ty()).collect();
 
         let [few, some, many] = numbers(self.nodes, masks).map(|numbers| self.add_constants(&types, &numbers));
-        let [with_few, with_some, with_many] = [few, some, many].map(|constants| [&parts[..], &constants].concat());
+        let [with_few, with_some, with_many] = [few, some, many].map(|constants| [&constants[..], &parts].concat());
         for &block in &last {
             self.finish(block, &parts, if search.blocks[block].operands.len() == 3 { &with_some } else { &with_many });
         }

@@ -8,6 +8,8 @@ use isleta_engine::ir::{Function, Inst};
 
 use crate::history::Manner;
 
+const PARTS_IN_STEP: u64 = 32;
+
 /// An operation whose clauses speak of calls, lifetimes or layouts, which no formula can hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Native {
@@ -49,6 +51,7 @@ pub struct Instruction<'a> {
     pub ty: Type,
     pub kind: Kind,
     pub manner: Manner,
+    pub steps: u64,
     /// Its meaning names a function of its values, and says no more of that.
     pub is_unstated: bool,
 }
@@ -75,13 +78,25 @@ impl<'a> Code<'a> {
             let is_scalar = op.value_types().chain([op.result]).all(|term| types.resolve(term).lanes() == 1);
             let is_unstated =
                 is_scalar && !op.is_effect && op.means.as_ref().is_some_and(|it| it.has_part(&names_function));
+            let steps = 1 + op.clauses().map(length).sum::<u64>() * u64::from(ty.lanes()) / PARTS_IN_STEP;
             let manner = manner(inst, op, &types, is_used[inst.result.index()]);
-            Instruction { inst, op, types, ty, kind: kind(op), manner, is_unstated }
+            Instruction { inst, op, types, ty, kind: kind(op), manner, steps, is_unstated }
         };
         Self {
             function,
             blocks: function.blocks.iter().map(|block| block.insts.iter().map(prepare).collect()).collect(),
         }
+    }
+}
+
+/// How many of its parts may have to be computed.
+fn length(meaning: &Meaning) -> u64 {
+    let parts = meaning.parts().iter().map(length);
+    1 + match meaning.kind {
+        MeaningKind::Fold(count, _) => parts.sum::<u64>().saturating_mul(count.into()).min(u32::MAX.into()),
+        MeaningKind::Case(..) | MeaningKind::Items(_) => parts.max().unwrap_or(0),
+        MeaningKind::Approximate(..) => 0,
+        _ => parts.sum(),
     }
 }
 
@@ -110,6 +125,9 @@ fn kind(op: &Op) -> Kind {
                 None if op.is_convergent => Kind::InWarp { is_barrier: false },
                 Some("warp_barrier") => Kind::InWarp { is_barrier: true },
                 Some("barrier" | "gpu_barrier_count" | "gpu_barrier_all" | "gpu_barrier_any") => Kind::Barrier,
+                // With a second value, only so many threads meet.
+                Some("numbered_barrier" | "divergent_barrier") if op.value_types().count() == 1 => Kind::Barrier,
+                Some(event) if event.starts_with("ptx.numbered_barrier_") => Kind::Barrier,
                 None | Some("memory_order" | "later" | "keep_loop" | "sleep" | "read_time") => Kind::Alone,
                 Some(_) => Kind::Unknown,
             };

@@ -69,7 +69,8 @@ impl<'i, 'a> Machine<'i, 'a> {
 
     /// Whether a thread says yes at a barrier.
     pub fn vote(&mut self, thread: &mut Thread, instruction: &Instruction<'a>) -> Checked<bool> {
-        let Some(vote) = instruction.op.does.as_ref().and_then(|(_, shown)| shown.first()) else { return Ok(false) };
+        let shown = instruction.op.does.as_ref().filter(|_| instruction.op.means.is_some());
+        let Some(vote) = shown.and_then(|(_, shown)| shown.last()) else { return Ok(false) };
         let operands = thread.operands(instruction.inst);
         Ok(self.at(thread, instruction, &operands).number(vote, "a vote")? != 0)
     }
@@ -247,9 +248,9 @@ impl Surroundings for Run<'_, '_, '_> {
             "gpu_lane" => Some(self.thread().into()),
             "gpu_dynamic_shared" => Some(dynamic_shared >> 4),
             "gpu_dynamic_shared_size" => Some(launch.shared_bytes.into()),
-            "yeses" => Some(yeses.into()),
-            "all_yes" => Some((yeses == voters).into()),
-            "any_yes" => Some((yeses > 0).into()),
+            "yeses" | "ptx.numbered_barrier_count" => Some(yeses.into()),
+            "all_yes" | "ptx.numbered_barrier_all" => Some((yeses == voters).into()),
+            "any_yes" | "ptx.numbered_barrier_any" => Some((yeses > 0).into()),
             _ => self.instruction.op.window(name).map(|space| window(space) >> 12).or_else(along),
         };
         Ok(number.map_or(Known::new(0, 0, width), |number| Known::new(number.into(), !0, width)))

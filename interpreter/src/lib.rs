@@ -27,14 +27,19 @@ pub use value::Byte;
 pub enum Stop {
     /// The program may do anything on this input.
     Undefined(String),
-    /// Its course depends on what the meanings leave open, or it is too long to follow.
+    /// Its course depends on what the meanings leave open.
     Undecided(String),
+    /// It has used up its steps.
+    TooLong,
 }
 
 impl fmt::Display for Stop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Undefined(reason) | Self::Undecided(reason)) = self;
-        f.write_str(reason)
+        f.write_str(if let Self::Undefined(reason) | Self::Undecided(reason) = self {
+            reason
+        } else {
+            "it runs too long"
+        })
     }
 }
 
@@ -85,7 +90,8 @@ impl<'a> Interpreter<'a> {
         Self { module, code: module.functions.iter().map(|function| Code::of(function, rules)).collect(), oracle }
     }
 
-    /// Launches the function with this index, for at most so many instructions in all.
+    /// Launches the function with this index, for at most so many steps in all. An instruction takes one, or more
+    /// if its meaning is long.
     pub fn run(
         &self,
         kernel: usize,

@@ -112,15 +112,17 @@ impl<'i, 'a> Machine<'i, 'a> {
         }
         thread.clock.now = self.now;
         while thread.status == Status::Running {
-            self.steps_left = self.steps_left.checked_sub(1).map_or_else(|| undecided("it runs too long"), Ok)?;
             let &mut Frame { function, block, next, .. } = thread.frame();
             let code = &self.program.code[function];
+            let steps = code.blocks[block].get(next).map_or(1, |instruction| instruction.steps);
+            self.steps_left = self.steps_left.checked_sub(steps).ok_or(Stop::TooLong)?;
             let (outcome, line) = match (code.blocks[block].get(next), &code.function.blocks[block]) {
                 (Some(instruction), _) => (self.step(thread, instruction), instruction.inst.line),
                 (None, block) => (self.leave(thread, &block.exit), block.exit_line),
             };
             outcome.map_err(|stop| match stop {
                 Stop::Undefined(reason) => Stop::Undefined(format!("{reason} at line {line}")),
+                Stop::TooLong => Stop::TooLong,
                 Stop::Undecided(reason) => Stop::Undecided(format!("{reason} at line {line}")),
             })?;
         }

@@ -1,6 +1,6 @@
 //! Why each instruction of the PTX is there.
 
-use isleta_dsl::Source;
+use isleta_dsl::{Source, Type};
 use isleta_engine::ir::{self, Origin};
 use isleta_engine::{RewriteKind, Trace};
 use isleta_ptx::Mark;
@@ -48,6 +48,9 @@ pub struct Line {
     pub text: String,
     /// The source line that it came from, or 0.
     pub source_line: u32,
+    /// The source's names for the values that it defines, if they have any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub names: Vec<String>,
 }
 
 /// One instruction of the PTX.
@@ -103,8 +106,31 @@ pub struct Rival {
 
 impl Listing {
     fn new(name: &str, lines: impl IntoIterator<Item = (impl Into<String>, u32)>) -> Self {
-        let lines = lines.into_iter().map(|(text, source_line)| Line { text: text.into(), source_line });
+        let lines =
+            lines.into_iter().map(|(text, source_line)| Line { text: text.into(), source_line, names: Vec::new() });
         Self { name: name.to_owned(), lines: lines.collect() }
+    }
+
+    /// Adds the source's names to the lines of a module's text.
+    fn name_values(&mut self, module: &ir::Module, traced: &Traced<'_>) {
+        let mut lines = self.lines.iter_mut();
+        for function in module.functions.iter().filter(|function| !function.blocks.is_empty()) {
+            let params = traced.param_names(&function.name);
+            if let Some(entry) = lines
+                .find(|line| line.text.starts_with("block0"))
+                .filter(|_| params.len() == function.blocks[0].params.len())
+            {
+                entry.names.extend(params.into_iter().map(str::to_owned));
+            }
+            for (_, name) in function
+                .insts()
+                .zip(traced.names_in(function))
+                .filter(|(inst, _)| function.ty(inst.result) != Type::TOKEN)
+            {
+                let line = lines.find(|line| line.text.starts_with("    v") && line.text.contains(" = "));
+                line.into_iter().for_each(|line| line.names.extend(name.map(str::to_owned)));
+            }
+        }
     }
 
     /// How another listing differs from this one, as a unified diff. The line that names the stage is left out.
@@ -122,13 +148,18 @@ pub(crate) fn explain(backend: &Backend, source: &Source) -> Result<Explanation,
     let (rules, locate) = (&backend.rules.set, |error| Error::locate([error], Some(source)));
     let (mut module, mut trace) = (input::read(source, backend)?, Trace::with_graphs());
     let mut listings = vec![Listing::new(source.name(), source.text().lines().zip(1..))];
+    let mut staged = Vec::new();
     for stage in backend.stages_left(&module) {
         backend.advance(&mut module, Some(stage), Some(&mut trace)).map_err(locate)?;
         listings.push(Listing::new(stage, ir::print_with_lines(&module, rules)));
+        staged.push(module.clone());
     }
     let (text, marks) = isleta_ptx::print_marked(&module, rules, backend.arch, None).map_err(locate)?;
 
     let traced = Traced::new(rules, &module, &trace, source);
+    for (listing, module) in listings[1..].iter_mut().zip(&staged) {
+        listing.name_values(module, &traced);
+    }
     let links: Vec<_> = (0..trace.phases.len()).map(|phase| Links::new(&traced, phase)).collect();
     let mut ptx = Listing::new("ptx", text.lines().map(|line| (line, 0)));
     let (mut instructions, mut line, mut offset) = (Vec::new(), 0, 0);
@@ -136,6 +167,8 @@ pub(crate) fn explain(backend: &Backend, source: &Source) -> Result<Explanation,
         line += text[std::mem::replace(&mut offset, mark.bytes.start)..mark.bytes.start].lines().count();
         let lines: Vec<_> = text[mark.bytes.clone()].lines().map(str::trim).collect();
         ptx.lines[line..][..lines.len()].iter_mut().for_each(|line| line.source_line = mark.line);
+        let name = traced.name_of(mark.origin, mark.line, false).map(str::to_owned);
+        ptx.lines[line + lines.len().saturating_sub(1)].names.extend(name);
         let origin = module.source_map.origin(mark.line).map(ToString::to_string);
         instructions
             .push(Instruction { origin, ..instruction(&traced, &links, mark, lines.join("\n"), line as u32 + 1) });
@@ -145,7 +178,7 @@ pub(crate) fn explain(backend: &Backend, source: &Source) -> Result<Explanation,
         listings,
         instructions,
         values: value::histories(&traced, &marks),
-        pressure: pressure::of_module(&module, rules),
+        pressure: pressure::of_module(&module, rules, Some(&traced)),
     })
 }
 

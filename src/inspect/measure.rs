@@ -87,7 +87,7 @@ fn figures(backend: &Backend, module: &Module) -> Result<Figures, isleta_engine:
     Ok(Figures {
         ptx,
         cost: lowered.functions.iter().filter(|function| !function.blocks.is_empty()).map(cost).sum(),
-        registers: pressure::of_module(&lowered, rules).iter().map(|peak| peak.registers).max().unwrap_or(0),
+        registers: pressure::of_module(&lowered, rules, None).iter().map(|peak| peak.registers).max().unwrap_or(0),
         microseconds,
         fired,
     })

@@ -19,9 +19,29 @@ function pane(id, ...title) {
   return content;
 }
 
-function showListing(content, listing) {
+// IR text numbers its values anew at each stage. Here each has its name from the source, with a count for a copy, and
+// any other is a temporary.
+function renamed(lines) {
+  const functions = [[]];
+  lines.forEach((line) => (functions.at(-1).push(line), line.text === "}" && functions.push([])));
+  return functions.flatMap((own) => {
+    const [names, copies] = [new Map(), new Map()];
+    for (const { text, names: given = [] } of own) {
+      given.forEach((name, index) => {
+        copies.set(name, (copies.get(name) ?? 0) + 1);
+        names.set(text.match(/\bv\d+(?=:)/g)[index], copies.get(name) > 1 ? `${name}#${copies.get(name)}` : name);
+      });
+    }
+    const rename = (text) => text.replace(/(?<![%\w.:])v(\d+)\b/g, (value, number) => names.get(value) ?? `t${number}`);
+    return own.map((line) => ({ ...line, text: rename(line.text) }));
+  });
+}
+
+const commented = (lines) => lines.map((line) => (line.names ? { ...line, text: `${line.text}  // ${line.names[0]}` } : line));
+
+function showListing(content, lines) {
   content.replaceChildren();
-  listing.lines.forEach((line, index) => {
+  lines.forEach((line, index) => {
     const link = line.source_line ? { "data-source": line.source_line } : {};
     content.append(html("div", { class: "line", "data-number": index + 1, ...link }, line.text));
   });
@@ -93,7 +113,7 @@ function curve(from, to, attributes) {
 function draw(graph) {
   const { byId, classes, rewrites, width, height } = layOut(graph);
   const head = { id: "head", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 5, markerHeight: 5, orient: "auto" };
-  const picture = svg("svg", { width, height }, svg("marker", head, svg("path", { d: "M0,0 L8,4 L0,8 z" })));
+  const picture = svg("svg", { width, height, viewBox: `0 0 ${width} ${height}` }, svg("marker", head, svg("path", { d: "M0,0 L8,4 L0,8 z" })));
   for (const form of graph.forms) {
     form.operands.forEach((operand) => picture.append(curve(form.box, byId.get(operand).box, { class: "uses" })));
   }
@@ -106,6 +126,7 @@ function draw(graph) {
     picture.append(svg("text", { x: box.x + 7, y: box.y + 15 }, label, svg("title", {}, term)));
     rules.forEach((name, index) => picture.append(svg("text", { class: "rule", x: box.x + 2, y: box.y - 6 - 15 * index }, name)));
   }
+  picture.addEventListener("click", () => picture.classList.toggle("full"));
   return picture;
 }
 
@@ -120,15 +141,21 @@ function describe(instruction) {
 const stages = listings.slice(1, -1);
 const stageChoice = html("select", { "aria-label": "stage" }, ...stages.map((stage) => html("option", {}, stage.name)));
 const panes = [pane("source", listings[0].name), pane("ir", "IR after", stageChoice), pane("ptx", "PTX")];
-const graphPane = pane("graph", "E-graph: a dashed box is a class, an arrow a rule, a grey line an operand, and green is extracted");
+const graphPane = pane("graph", "E-graph: a dashed box is a class, an arrow a rule, a grey line an operand, and green is extracted. Click to zoom.");
 const reasonPane = pane("reasons", "Instructions and their rules");
 const pressurePane = pane("pressure", "Most live registers");
 for (const peak of pressure) {
-  const row = (line, text) => html("div", { class: "line", "data-number": line, "data-source": line }, text);
+  const row = (tag, link, ...cells) => html("tr", link, ...cells.map((cell) => html(tag, link, String(cell))));
   const uses = (value) => [...new Set(value.uses.map((use) => use.source_line))].join(", ");
-  pressurePane.append(html("h3", {}, `%${peak.function}: ${peak.registers}`), row(peak.source_line, `here, at loop depth ${peak.loop_depth}`));
-  peak.live.forEach((value) => pressurePane.append(row(value.definition.source_line, `${value.registers}  ${value.operation}, used at ${uses(value)}`)));
+  const describe = (value) => {
+    const line = value.definition.source_line;
+    return row("td", { "data-source": line }, value.name ?? "", value.operation, value.registers, line, uses(value));
+  };
+  const title = `%${peak.function}: ${peak.registers} at line ${peak.source_line}, loop depth ${peak.loop_depth}`;
+  const heading = row("th", {}, "Value", "Operation", "Registers", "Made at line", "Used at lines");
+  pressurePane.append(html("h3", { "data-source": peak.source_line }, title), html("table", {}, heading, ...peak.live.map(describe)));
 }
+
 let picked = chosen;
 
 function pick(line, clickedPane) {
@@ -151,13 +178,13 @@ function pick(line, clickedPane) {
 }
 
 function showStage() {
-  if (stages.length) showListing(panes[1], stages[stageChoice.selectedIndex]);
+  if (stages.length) showListing(panes[1], renamed(stages[stageChoice.selectedIndex].lines));
   pick(picked);
 }
 
 document.title = `${listings[0].name} - isleta explain`;
-showListing(panes[0], listings[0]);
-showListing(panes[2], listings.at(-1));
+showListing(panes[0], listings[0].lines);
+showListing(panes[2], commented(listings.at(-1).lines));
 stageChoice.selectedIndex = Math.max(0, stages.findIndex((stage) => stage.name === "simplify"));
 stageChoice.addEventListener("change", showStage);
 for (const content of [...panes, pressurePane]) {

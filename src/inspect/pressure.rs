@@ -6,6 +6,8 @@ use isleta_engine::ir::{Function, Module, Value};
 use isleta_engine::registers::{Peak, Place, peak_pressure};
 use serde::Serialize;
 
+use super::terms::Traced;
+
 /// The moment at which a lowered function needs the most registers. Allocating them is still left to ptxas.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -28,6 +30,9 @@ pub struct Pressure {
 pub struct LiveValue {
     /// The operation that gives it, or `parameter` for one of a block.
     pub operation: String,
+    /// Its name in the source, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     /// How many registers it takes.
     pub registers: u32,
     /// It is a parameter or the result of an effect, and so is not computed from other values.
@@ -49,16 +54,16 @@ pub struct Spot {
 }
 
 /// It leaves out a function in which too many values live across blocks to follow them.
-pub(super) fn of_module(module: &Module, rules: &RuleSet) -> Vec<Pressure> {
+pub(super) fn of_module(module: &Module, rules: &RuleSet, traced: Option<&Traced<'_>>) -> Vec<Pressure> {
     module
         .functions
         .iter()
         .filter(|function| !function.blocks.is_empty())
-        .filter_map(|it| of_function(it, rules))
+        .filter_map(|it| of_function(it, rules, traced))
         .collect()
 }
 
-fn of_function(function: &Function, rules: &RuleSet) -> Option<Pressure> {
+fn of_function(function: &Function, rules: &RuleSet, traced: Option<&Traced<'_>>) -> Option<Pressure> {
     let (cfg, definitions) = (Cfg::new(function), function.definitions());
     let Peak { words, place, values, lifetimes } = peak_pressure(function, &cfg, rules)?;
     let spot = |place: Place| {
@@ -70,6 +75,9 @@ fn of_function(function: &Function, rules: &RuleSet) -> Option<Pressure> {
         let record = lifetimes.of(value);
         LiveValue {
             operation: definitions[value.index()].map_or("parameter", |inst| &rules.op(inst.op).name).to_owned(),
+            name: definitions[value.index()]
+                .and_then(|inst| traced?.name_of(inst.origin, inst.line, false))
+                .map(str::to_owned),
             registers: record.words,
             is_leaf: record.is_leaf,
             definition: spot(record.definition),

@@ -1,7 +1,7 @@
 //! A traced compilation, and its nodes as terms that use the source's names.
 
 use isleta_dsl::{OperandKind, RuleSet, Source, Type};
-use isleta_engine::ir::{self, Module};
+use isleta_engine::ir::{self, Function, Module, Origin};
 use isleta_engine::{PhaseTrace, RewriteKind, Trace};
 use rustc_hash::FxHashMap;
 
@@ -43,7 +43,7 @@ impl<'a> Traced<'a> {
     }
 
     /// The parameters in the first label of a function.
-    fn param_names(&self, function: &str) -> Vec<&'a str> {
+    pub fn param_names(&self, function: &str) -> Vec<&'a str> {
         let start = self.module.functions.iter().find(|other| other.name == function).map_or(0, |other| other.line);
         let mut code = self.lines.iter().skip(start as usize).map(|line| line.split(';').next().unwrap_or("").trim());
         let label = code.find(|line| line.ends_with(':')).and_then(|label| label.split_once('('));
@@ -60,11 +60,11 @@ impl<'a> Traced<'a> {
             let node = &phase.nodes[input.node];
             // A line can become several instructions, of which the last gives its result.
             let is_last = phase.inputs.get(index + 1).is_none_or(|next| next.line != input.line);
-            let name = match (input.origin, &defined_by(self.line(input.line))[..]) {
-                (Some(origin), _) => self.name(origin.phase as usize, origin.node as usize),
-                _ if node.op == self.rules.find_op("param") => params.get(node.immediates[0] as usize).copied(),
-                (None, [only]) if is_last => Some(*only),
-                _ => None,
+            let is_param = input.origin.is_none() && node.op == self.rules.find_op("param");
+            let name = if is_param {
+                params.get(node.immediates[0] as usize).copied()
+            } else {
+                self.name_of(input.origin, input.line, is_last)
             };
             named.extend(name.map(|name| (input.node, name)));
         }
@@ -79,6 +79,22 @@ impl<'a> Traced<'a> {
             }
         }
         names
+    }
+
+    /// The source's name for the result of an instruction.
+    pub fn name_of(&self, origin: Option<Origin>, line: u32, is_last_of_line: bool) -> Option<&'a str> {
+        match (origin, &defined_by(self.line(line))[..]) {
+            (Some(origin), _) => self.name(origin.phase as usize, origin.node as usize),
+            (None, [only]) if is_last_of_line => Some(only),
+            _ => None,
+        }
+    }
+
+    /// The same for each instruction of a function, in order.
+    pub fn names_in(&self, function: &Function) -> Vec<Option<&'a str>> {
+        let insts: Vec<_> = function.insts().collect();
+        let is_last = |index: usize| insts.get(index + 1).is_none_or(|next| next.line != insts[index].line);
+        insts.iter().enumerate().map(|(index, inst)| self.name_of(inst.origin, inst.line, is_last(index))).collect()
     }
 
     fn name(&self, phase: usize, node: usize) -> Option<&'a str> {

@@ -26,6 +26,8 @@ use reference::{Judgement, Oracle, Reference};
 
 /// For a `; property` claim that names no number.
 const QUICK_INPUTS: u32 = 32;
+/// Each launch that is too long to follow takes seconds to give up.
+const MAX_LONG_LAUNCHES: u32 = 2;
 
 /// What came of the inputs of one function.
 #[derive(Clone, Debug, Default)]
@@ -85,7 +87,7 @@ impl Property<'_> {
             *function = self.backend.arch.read_assembly(function, &self.backend.rules.set)?.unwrap_or(function.clone());
         }
         let reference = Reference::new(&self.harnessed, &module, self.backend, &ask);
-        let mut first_discard = None;
+        let (mut first_discard, mut too_long) = (None, 0);
         for input in std::iter::repeat_with(|| drawer.next()).take(inputs as usize) {
             match reference.judge(&subject, &input) {
                 Ok(Judgement::Agrees) => trials.agreed += 1,
@@ -95,7 +97,11 @@ impl Property<'_> {
                 }
                 Err(stop) => {
                     *(if let Stop::Undefined(_) = stop { &mut trials.undefined } else { &mut trials.undecided }) += 1;
+                    too_long += u32::from(stop == Stop::TooLong && self.harnessed.is_kernel);
                     first_discard.get_or_insert(stop);
+                    if too_long == MAX_LONG_LAUNCHES {
+                        break;
+                    }
                 }
             }
         }

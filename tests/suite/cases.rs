@@ -35,6 +35,14 @@ fn make_a_list() -> Vec<String> {
     assert_passes(&compiler_with(rules), &clif(text)).applied_rules.into_iter().collect()
 }
 
+/// A built-in rule that asks for sign bits meets no extension, since another has come first.
+fn count_extended_sign() -> Vec<String> {
+    let rules = "(rule spread_sign (simplify (sshr $I32 x (iconst_u _ 7))) (if-let 25 (sign_bits x)) (subsume (sshr $I32 x (iconst_u $I32 31))))";
+    let text = "function %f(i8) -> i32 {\nblock0(v0: i8):\nv1 = sextend.i32 v0\nv2 = iconst.i32 7\nv3 = sshr v1, v2\nreturn v3\n}
+                ; run: %f(-3) == -1\n; require: spread_sign";
+    assert_passes(&compiler_with(rules), &clif(text)).applied_rules.into_iter().collect()
+}
+
 #[test]
 fn all_cases_hold_and_every_rule_is_applied() {
     let mut applied = std::collections::BTreeSet::new();
@@ -55,6 +63,7 @@ fn all_cases_hold_and_every_rule_is_applied() {
     }
     applied.extend(mirror_comparisons());
     applied.extend(make_a_list());
+    applied.extend(count_extended_sign());
     let rules = Rules::builtin();
     let unapplied: Vec<_> = rules.names().filter(|&name| !applied.contains(name)).collect();
     assert!(unapplied.is_empty(), "no case applies {unapplied:?}");

@@ -108,18 +108,57 @@ fn a_contributor_can_prove_and_question_a_rule() {
 }
 
 #[test]
-fn a_wrong_folder_or_an_unknown_name_is_refused() {
+fn a_wrong_folder_or_a_broken_file_is_refused() {
     fails(folder(&[]), "compile saxpy.clif --cranelift .", 1, "name the folder of the `cranelift-codegen` crate");
-    for (text, message) in [
-        ("\n(rule (simplify (iadd ty x y)) (iadd_newer ty x y))", "unknown term"),
-        ("(decl newer (u64) u64)\n(extern constructor newer newer)", "nothing provides `newer`"),
-        ("\n(rule (simplify_skeleton (fence)) (remove_inst))", "cannot match this"),
-        ("\n(rule (simplify_skeleton (udiv x)) x)", "this `udiv` is malformed"),
-    ] {
-        let error = Rules::with_cranelift(crate_with(text).path(), &[]).unwrap_err();
-        let (first, place) = (&error.diagnostics()[0], error.diagnostics()[0].location.as_ref().unwrap());
-        assert!(first.message.contains(message) && place.line == 2 && place.file.ends_with("mine.isle"), "{error}");
-    }
+    let error = Rules::with_cranelift(crate_with("\n(rule (simplify x) x").path(), &[]).unwrap_err();
+    assert!(error.diagnostics()[0].location.as_ref().unwrap().file.ends_with("mine.isle"), "{error}");
+}
+
+#[test]
+fn a_rule_with_a_name_that_we_lack_is_unknown_and_the_others_go_on() {
+    let text = "(rule direct (simplify (iadd ty x y)) (iadd_newer ty x y))
+                (decl pure newer (u64) u64)
+                (extern constructor newer newer)
+                (decl pure twice (u64) u64)
+                (rule 1 (twice 1) (newer 1))
+                (rule (twice n) n)
+                (rule by_helper (simplify (iadd ty x (iconst_u _ n))) (subsume (iconst_u ty (twice n))))
+                (rule other_instruction (simplify_skeleton (fence)) (remove_inst))
+                (rule other_variant (simplify_skeleton (udiv x _)) (SkeletonInstSimplification.Newer x))
+                (rule known (simplify (bxor ty (bxor _ x y) y)) (subsume x))";
+    let rules = Rules::with_cranelift(crate_with(text).path(), &[]).unwrap();
+    let warnings: Vec<_> = rules.warnings().iter().map(|warning| &warning.message).collect();
+    assert!(warnings.iter().any(|warning| warning.contains("nothing provides `newer`")), "{warnings:?}");
+    let unknown = |name: &str| Verdict::Unknown(format!("it uses `{name}`, which nothing provides"));
+    let mut verdicts = verdicts(&rules);
+    assert!(matches!(verdicts.pop(), Some((_, Verdict::Tested(_)))));
+    let lacks = [
+        ("direct", "iadd_newer"),
+        ("by_helper", "twice"),
+        ("other_instruction", "fence"),
+        ("other_variant", "SkeletonInstSimplification.Newer"),
+    ];
+    assert_eq!(verdicts, lacks.map(|(rule, name)| (rule.to_owned(), unknown(name))));
+    let test = "function %f(i32, i32) -> i32 {\nblock0(v0: i32, v1: i32):\nv2 = iconst.i32 5\nv3 = iadd v0, v2\nv4 = bxor v3, v1
+                v5 = bxor v4, v1\nreturn v5\n}\n; run: %f(1, 2) == 6\n; require: known";
+    assert_passes(&Compiler::with_rules(rules), &clif(test));
+}
+
+#[test]
+fn a_release_that_has_has_type_gives_a_comparison_the_type_of_its_operands() {
+    let text = "(decl all_zero_etor (Type) TypeAndInstructionData)
+                (extern extractor all_zero_etor all_zero_etor)
+                (rule below_zero (simplify (has_type result (ult $I64 _ (inst_data_value_tupled (all_zero_etor $I64)))))
+                      (subsume (iconst_u result 0)))
+                (rule by_zero (simplify_skeleton (udiv _ (iconst_u _ 0)))
+                      (SkeletonInstSimplification.TerminateWithTrap (trap_code_division_by_zero)))";
+    let rules = Rules::with_cranelift(crate_with(text).path(), &[]).unwrap();
+    assert_eq!(rules.warnings(), []);
+    let test = "function %f(i64) -> i8 {\nblock0(v0: i64):\nv1 = iconst.i64 0\nv2 = icmp ult v0, v1\nreturn v2\n}
+                ; run: %f(-1) == 0\n; require: below_zero
+                function %g(i64) -> i64 {\nblock0(v0: i64):\nv1 = iconst.i64 0\nv2 = udiv v0, v1\nreturn v2\n}
+                ; run: %g(1) traps int_divz\n; require: by_zero";
+    assert_passes(&Compiler::with_rules(rules), &clif(test));
 }
 
 #[test]

@@ -56,11 +56,13 @@ fn made_concrete(line: &str) -> String {
     let words = line.split_whitespace().map(|word| match (std::mem::replace(&mut last, word), word) {
         ("--cranelift", "DIR") => format!("'{}'", CRATE.display()),
         (_, file) if file.starts_with("DIR/") => format!("'{}{}'", CRATE.display(), &file[3..]),
+        ("--rules" | "--base", "FILE") if name == "compare" => "rules.isle".into(),
         ("--rules", "FILE") => "algebra.isle".into(),
         ("--programs", _) => "2".into(),
         ("--max-nodes", _) => "100".into(),
         (_, word) => match (name, word) {
-            ("test" | "coverage", "PATH" | "tests/cases") => "plain.clif",
+            ("test" | "coverage" | "fuzz" | "compare" | "discover", "PATH" | "tests/cases") => "plain.clif",
+            ("discover", "RULE") => "subtract_common_bits --rules rules.isle",
             ("test", "DIR") if line.contains("--rules") => "tests",
             ("conform", "FILE.isle") => "dot_product.isle",
             (_, "FILE.isle" | "PATH" | "my.isle") => "rules.isle",
@@ -86,7 +88,7 @@ fn made_concrete(line: &str) -> String {
         // A shard may hold a rule that is only tested.
         "verify" if line.contains("--require-proof") => line + " --only multiply_by_shifting",
         "verify" if !line.contains("--shard") && !line.contains("rules.isle") => line + " --shard 1/500",
-        "fuzz" if !line.contains("--programs") => line + " --programs 2",
+        "fuzz" if !line.contains("--programs") && !line.contains("plain.clif") => line + " --programs 2",
         "conform" if !line.contains(".isle") => line + " dot_product.isle",
         _ => line,
     }
@@ -115,7 +117,7 @@ fn each_command_of_isleta_runs() {
     // `.ci/outside_suites.py` runs Wasmtime's tests.
     let lines = synopses.filter(|synopsis| !synopsis.contains("WASMTIME")).flat_map(variants);
     let has_solver = has_tool("z3");
-    let lines = lines.filter(|line| has_solver || !line.contains("--require-proof"));
+    let lines = lines.filter(|line| has_solver || !(line.contains("--require-proof") || line.starts_with("discover")));
     let lines: BTreeSet<_> = lines.map(|line| line.trim().to_owned()).collect();
     assert!(lines.len() > 70, "only {} commands", lines.len());
     let fault = |line: &String| {

@@ -6,13 +6,19 @@ use std::path::Path;
 use crate::shell::{folder, isleta};
 use crate::support::{has_tool, read};
 
-/// Gives the number of commands.
+fn without_times(text: &str) -> String {
+    text.split_inclusive('\n')
+        .map(|line| if line.trim_start().starts_with("compile time") { "a time\n" } else { line })
+        .collect()
+}
+
+/// Gives the number of commands. `.ci/producers.py` runs clang's.
 fn replay(session: &str, folder: &Path) -> usize {
     let exchanges: Vec<_> = session.split("$ isleta ").skip(1).collect();
     for exchange in &exchanges {
         let (command, shown) = exchange.split_once('\n').unwrap();
         let ran = isleta(folder, command);
-        assert_eq!(ran.out + &ran.err, shown, "{command}");
+        assert_eq!(without_times(&(ran.out + &ran.err)), without_times(shown), "{command}");
     }
     exchanges.len()
 }
@@ -30,10 +36,13 @@ fn follow(page: &str, least_commands: usize) {
     for name in ["algebra", "stack_machine"] {
         fs::copy(format!("examples/{name}/{name}.isle"), folder.path().join(format!("{name}.isle"))).unwrap();
     }
+    fs::copy("examples/llvm/area.ll", folder.path().join("area.ll")).unwrap();
     for block in tutorial.split("```").skip(1).step_by(2) {
         let (heading, text) = block.split_once('\n').unwrap();
         if let Some((_, name)) = heading.split_once(' ') {
-            fs::write(folder.path().join(name), text).unwrap();
+            let file = folder.path().join(name.trim_start_matches(">>"));
+            let start = if name.starts_with(">>") { fs::read_to_string(&file).unwrap() } else { String::new() };
+            fs::write(file, start + text).unwrap();
             continue;
         }
         if heading == "rust" {
@@ -53,7 +62,10 @@ fn follow(page: &str, least_commands: usize) {
 
 #[test]
 fn the_tutorial() {
-    follow("docs/tutorial.md", 8);
+    assert!(read("docs/tutorial.md").text().contains(read("examples/llvm/area.cu").text()));
+    if has_tool("ptxas") {
+        follow("docs/tutorial.md", 16);
+    }
 }
 
 #[test]

@@ -70,7 +70,10 @@ pub fn expectations(program: &dyn Program, comments: &[Comment<'_>]) -> Vec<Expe
             Some((keyword @ ("launch" | "require" | "forbid" | "snapshot"), rest)) => {
                 functions.above(keyword, line).and_then(|function| Ok((function, read_claim(keyword, rest)?)))
             }
-            _ => Err(format!("a claim starts with `; {}:`", mistyped_claim(text)?)),
+            _ => Err(match mistyped_claim(text)? {
+                "property" => "a claim starts with `; property`".to_owned(),
+                keyword => format!("a claim starts with `; {keyword}:`"),
+            }),
         };
         Some(Expectation { line, claim: claim.map_err(|message| Error::invalid(line, message)) })
     };
@@ -128,7 +131,8 @@ fn mistyped_claim(comment: &str) -> Option<&'static str> {
         ("launch", rest.starts_with("grid=")),
         ("require", names_rules),
         ("forbid", names_rules),
-        ("property", rest.bytes().all(|byte| byte.is_ascii_digit())),
+        // As a word of prose, it may well have a capital or an ending.
+        ("property", rest.bytes().all(|byte| byte.is_ascii_digit()) && comment.starts_with('p') && word.ends_with('y')),
         ("snapshot", is_one_name || (word == "snapshot" && rest.is_empty())),
     ];
     shapes

@@ -16,8 +16,8 @@ use crate::testing::harness::{self, RESULT_STRIDE};
 use crate::testing::subject::{self, trap_code};
 use crate::testing::{Harnessed, Subject};
 
-/// The instructions that are followed, in all threads of a kernel and in one call of a function.
-const MAX_KERNEL_STEPS: u64 = 100_000_000;
+/// The steps that are followed, in all threads of a kernel and in one call of a function.
+const MAX_KERNEL_STEPS: u64 = 50_000_000;
 const MAX_FUNCTION_STEPS: u64 = 200_000;
 
 /// Says what a function such as a sine gives: what its operation gives when it is compiled alone, without a user's rules.

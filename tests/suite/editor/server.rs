@@ -104,6 +104,53 @@ fn hover_and_definitions_reach_the_built_in_rules() {
     assert_eq!(copy, fs::read_to_string("rules/ir/integer.isle").unwrap());
 }
 
+/// The text of `my.isle` after renaming the word at `part`, and how many edits go to other files.
+fn renamed(client: &mut Client, rules: &str, part: &str, name: &str) -> Result<(String, usize), String> {
+    let ((line, character), uri) = (position(rules, part), client.uri("my.isle"));
+    let params = json!({ "textDocument": { "uri": uri }, "position": { "line": line, "character": character }, "newName": name });
+    let answer = client.request("textDocument/rename", params).map_err(|error| error.message)?;
+    let mut lines: Vec<_> = rules.lines().map(str::to_owned).collect();
+    for edit in answer["changes"][&uri].as_array().unwrap().iter().rev() {
+        let at = |end: &str, axis: &str| edit["range"][end][axis].as_u64().unwrap() as usize;
+        lines[at("start", "line")]
+            .replace_range(at("start", "character")..at("end", "character"), text(&edit["newText"]));
+    }
+    let elsewhere = answer["changes"].as_object().unwrap().iter().filter(|entry| *entry.0 != uri);
+    Ok((lines.join("\n"), elsewhere.map(|entry| entry.1.as_array().unwrap().len()).sum()))
+}
+
+#[test]
+fn a_name_is_found_and_renamed_wherever_it_means_the_same() {
+    let rules = "(type Side (enum Left Right))
+(decl pure flip (Side) Side) ; flip
+(rule a (flip (Side.Left)) (Side.Right))
+(rule b (tidy (minus _ (plus _ x y) y)) (let ((x Value x)) x))
+(rule c (tidy (minus _ x (minus _ x flip))) (if (flip (Side.Left))) flip)";
+    let mut client = with_language();
+    client.open("my.isle", rules);
+    let params = |part, uri: String, with_declaration| {
+        let (line, character) = position(rules, part);
+        json!({ "textDocument": { "uri": uri }, "position": { "line": line, "character": character }, "context": { "includeDeclaration": with_declaration } })
+    };
+    for (with_declaration, count) in [(true, 4), (false, 3)] {
+        let found = client
+            .request("textDocument/references", params("minus", client.uri("my.isle"), with_declaration))
+            .unwrap();
+        assert_eq!((found.as_array().unwrap().len(), &found[0]["range"]), (count, &range(3, 15, 20)));
+    }
+    let mut rename = |part, name| renamed(&mut client, rules, part, name);
+    assert_eq!(rename("minus", "less"), Ok((rules.replace("minus", "less"), 1)));
+    assert_eq!(rename("Side (enum", "Hand"), Ok((rules.replace("Side", "Hand"), 0)));
+    assert_eq!(rename("Side.Left", "Port"), Ok((rules.replace("Left", "Port"), 0)));
+    assert_eq!(rename("x y)", "z"), Ok((rules.replace("_ x y", "_ z y").replace("Value x", "Value z"), 0)));
+    assert_eq!(rename("flip (Side)", "turn"), Ok((rules.replace("flip (Side", "turn (Side"), 0)));
+    for (part, name, refusal) in
+        [("x y)", "y", "taken"), ("minus", "plus", "taken"), ("minus", "a b", "letters"), ("let", "be", "built in")]
+    {
+        assert!(rename(part, name).unwrap_err().contains(refusal), "{part} to {name}");
+    }
+}
+
 #[test]
 fn half_typed_text_gets_the_names_that_fit() {
     let draft = "(rule a (tidy (plus ty first second))\n  (min\n(decl later (u8) u8)\n\
