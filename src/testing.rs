@@ -69,6 +69,12 @@ pub enum Outcome {
     Skipped(String),
 }
 
+impl Outcome {
+    pub(crate) fn failure(self) -> Option<String> {
+        if let Self::Failed(reason) = self { Some(reason) } else { None }
+    }
+}
+
 impl From<isleta_engine::Error> for Outcome {
     fn from(error: isleta_engine::Error) -> Self {
         match error.kind {

@@ -10,7 +10,6 @@ use isleta_verify::{Counterexample, Solver, Verdict, test_functions, verify_rule
 
 use crate::compiler::Compiler;
 use crate::rules::Rules;
-use crate::testing::Outcome;
 pub use obligation::Obligation;
 
 /// A rule of a phase, which can be verified. The helpers that it calls are checked with it.
@@ -130,10 +129,7 @@ fn without<'a>(rules: &Rules, names: impl IntoIterator<Item = &'a str>) -> Rules
 /// Why a test fails, if it does, and the rules that it applies.
 fn run(rules: &Rules, text: &str) -> (Option<String>, BTreeSet<String>) {
     match Compiler::with_rules(rules.clone()).test(&Source::new("counterexample.ir", text)) {
-        Ok(report) => {
-            let failure = |outcome| if let Outcome::Failed(reason) = outcome { Some(reason) } else { None };
-            (report.checks.into_iter().find_map(|check| failure(check.outcome)), report.applied_rules)
-        }
+        Ok(report) => (report.checks.into_iter().find_map(|check| check.outcome.failure()), report.applied_rules),
         Err(error) => (Some(error.to_string()), BTreeSet::new()),
     }
 }

@@ -144,7 +144,7 @@ impl<'i, 'a> Machine<'i, 'a> {
         Ok(buffers)
     }
 
-    pub fn launch(mut self, kernel: usize, arguments: &[Argument]) -> Checked<Ending> {
+    pub fn launch(&mut self, kernel: usize, arguments: &[Argument]) -> Checked<Ending> {
         let (buffers, mut traps) = (self.pass(kernel, arguments)?, BTreeSet::new());
         for index in 0..self.launch.grid.iter().map(|&extent| u64::from(extent)).product() {
             self.block = position(index, self.launch.grid);

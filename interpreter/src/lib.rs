@@ -90,16 +90,19 @@ impl<'a> Interpreter<'a> {
         Self { module, code: module.functions.iter().map(|function| Code::of(function, rules)).collect(), oracle }
     }
 
-    /// Launches the function with this index, for at most so many steps in all. An instruction takes one, or more
-    /// if its meaning is long.
+    /// Launches the function with this index, and counts down the steps of all threads. An instruction takes one, or
+    /// more if its meaning is long.
     pub fn run(
         &self,
         kernel: usize,
         launch: &Launch,
         arguments: &[Argument],
         placement: Placement,
-        max_steps: u64,
+        steps: &mut u64,
     ) -> Result<Ending, Stop> {
-        block::Machine::new(self, launch, placement, max_steps)?.launch(kernel, arguments)
+        let mut machine = block::Machine::new(self, launch, placement, *steps)?;
+        let ending = machine.launch(kernel, arguments);
+        *steps = machine.steps_left;
+        ending
     }
 }

@@ -8,7 +8,7 @@ use crate::{Checked, undecided, undefined};
 
 /// In all objects of one space. Following a byte takes about 50.
 const MAX_BYTES: u64 = 8 << 20;
-/// The spaces in the order of their windows, which are this many bits wide.
+/// The spaces in the order of their windows, which are this many bits wide. All beyond them is global.
 const WINDOWS: [Space; 4] = [Space::Global, Space::Shared, Space::Constant, Space::Local];
 const WINDOW_BITS: u32 = 44;
 
@@ -17,7 +17,7 @@ const WINDOW_BITS: u32 = 44;
 pub enum Placement {
     /// At round addresses, each above the last.
     Rising,
-    /// With no more alignment than is promised, each below the last.
+    /// With no more alignment than is promised, each below the last, and with the opposite high bits.
     Falling,
 }
 
@@ -25,8 +25,8 @@ pub fn window(space: Space) -> u64 {
     (WINDOWS.iter().position(|&other| other == space).unwrap_or(0) as u64) << WINDOW_BITS
 }
 
-pub fn space_of(address: u64) -> Option<Space> {
-    WINDOWS.get((address >> WINDOW_BITS) as usize).copied()
+pub fn space_of(address: u64) -> Space {
+    WINDOWS.get((address >> WINDOW_BITS) as usize).copied().unwrap_or(Space::Global)
 }
 
 pub struct Object {
@@ -60,14 +60,16 @@ impl Region {
         }
         // Other addresses than global ones fit 31 bits.
         let (gap, span) = if self.space == Space::Global { (1 << 26, 1 << 43) } else { (1 << 10, 1 << 31) };
-        let (base, last) = (window(self.space), self.objects.last());
+        let is_high = (self.space, self.placement) == (Space::Global, Placement::Falling);
+        let (base, last) = (if is_high { (1 << 56) - span } else { window(self.space) }, self.objects.last());
         let start = match self.placement {
             Placement::Rising => {
                 let end = last.map_or(base + span / 16, |last| last.start + last.bytes.len() as u64);
                 (end + gap).next_multiple_of(align.max(gap))
             }
             Placement::Falling => {
-                let below = last.map_or(base + span, |last| last.start).saturating_sub(gap + size + 2 * align);
+                let below =
+                    last.map_or(base + span - span / 16, |last| last.start).saturating_sub(gap + size + 2 * align);
                 below & !(2 * align - 1) | align
             }
         };

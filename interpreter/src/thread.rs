@@ -222,17 +222,17 @@ impl<'i, 'a> Machine<'i, 'a> {
         manner: Option<Manner>,
         take: impl FnOnce(&[Byte]) -> T,
     ) -> Checked<T> {
-        let region = if space_of(address) == Some(Space::Local) { &mut thread.locals } else { self.region_at(address) };
+        let region = if space_of(address) == Space::Local { &mut thread.locals } else { self.region_at(address) };
         region.read(address, size, &thread.clock, manner).map(take)
     }
 
     pub fn write(&mut self, thread: &mut Thread, address: u64, bytes: &[Byte], manner: Manner) -> Checked<()> {
-        let region = if space_of(address) == Some(Space::Local) { &mut thread.locals } else { self.region_at(address) };
+        let region = if space_of(address) == Space::Local { &mut thread.locals } else { self.region_at(address) };
         region.write(address, bytes, &thread.clock, manner)
     }
 
     fn region_at(&mut self, address: u64) -> &mut Region {
-        self.region(space_of(address).unwrap_or(Space::Global))
+        self.region(space_of(address))
     }
 
     fn native(
@@ -341,7 +341,7 @@ impl<'i, 'a> Machine<'i, 'a> {
             }
             Native::Fill => {
                 let (to, size) = (aligned(0, inst.immediates[0])?, number(2, "a size")?);
-                let region = if space_of(to) == Some(Space::Local) { &mut thread.locals } else { self.region_at(to) };
+                let region = if space_of(to) == Space::Local { &mut thread.locals } else { self.region_at(to) };
                 region.find(to, size)?;
                 self.write(thread, to, &bytes_of(1).repeat(size as usize), manner).map(|()| Value::Poison)?
             }
@@ -357,5 +357,5 @@ fn pop(thread: &mut Thread) {
 
 /// Whether a pointer into a space may hold this address.
 pub fn lies_in(address: u64, space: Space) -> bool {
-    space == Space::Generic || space_of(address) == Some(if space == Space::Texture { Space::Global } else { space })
+    space == Space::Generic || space_of(address) == if space == Space::Texture { Space::Global } else { space }
 }

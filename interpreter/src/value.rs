@@ -59,10 +59,14 @@ impl Byte {
         bytes.iter().map(sample).collect()
     }
 
-    /// What holds of a byte that is one or the other.
-    pub fn either(self, other: Self) -> Self {
-        let known = self.known & other.known & !(self.bits ^ other.bits);
-        if self == other { self } else { Self { bits: self.bits & known, known, state: State::Plain } }
+    /// What holds of a buffer that is one or the other. A word that differs is open as a whole, since its other bits may
+    /// agree by chance.
+    pub fn either(one: &[Self], other: &[Self]) -> Vec<Self> {
+        let word = |(one, other): (&[Self], &[Self])| match one == other {
+            true => one.to_vec(),
+            false => vec![Self { bits: 0, known: 0, state: State::Plain }; one.len()],
+        };
+        one.chunks(8).zip(other.chunks(8)).flat_map(word).collect()
     }
 
     /// The offset of the first of the `actual` bytes that these do not allow.

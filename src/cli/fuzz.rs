@@ -1,6 +1,7 @@
 //! `isleta fuzz`
 
 mod own;
+mod terms;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -16,10 +17,10 @@ use serde_json::{Value, json};
 use super::device::DeviceOptions;
 use super::report::{Failure, Reporter};
 use super::terms::TermLimits;
-use super::{CompilerOptions, files, terms};
+use super::{CompilerOptions, files};
 
 /// Programs are tried this many at a time on all cores, and mismatches are then looked into in order.
-pub const BATCH: u64 = 64;
+const BATCH: u64 = 64;
 
 #[derive(Args)]
 pub struct Options {
@@ -142,7 +143,7 @@ fn quoted(word: &str) -> String {
 }
 
 /// The command that runs a test, with these arguments.
-pub fn replay_line(words: &[String]) -> String {
+fn replay_line(words: &[String]) -> String {
     words.iter().fold("isleta test".to_owned(), |line, word| format!("{line} {}", quoted(word)))
 }
 

@@ -1,6 +1,5 @@
 //! `isleta rewrite`, and what `explain`, `why-not`, `profile` and `fuzz` do with a term language.
 
-mod fuzz;
 mod limits;
 mod page;
 
@@ -15,7 +14,6 @@ use serde_json::json;
 use super::limits::InputLimits;
 use super::report::{Failure, Reporter};
 use super::{RuleOptions, files};
-pub use fuzz::fuzz;
 pub use limits::TermLimits;
 
 #[derive(Args)]

@@ -20,7 +20,7 @@ use super::{Harnessed, Outcome, Subject};
 use crate::backend::Backend;
 use crate::device::Device;
 use crate::error::Error;
-use input::Drawer;
+use input::{Drawer, MAX_STEPS};
 pub use mismatch::Mismatch;
 use reference::{Judgement, Oracle, Reference};
 
@@ -88,8 +88,11 @@ impl Property<'_> {
         }
         let reference = Reference::new(&self.harnessed, &module, self.backend, &ask);
         let (mut first_discard, mut too_long) = (None, 0);
-        for input in std::iter::repeat_with(|| drawer.next()).take(inputs as usize) {
-            match reference.judge(&subject, &input) {
+        for _ in 0..inputs {
+            let input = drawer.next();
+            let judgement = reference.judge(&subject, &input);
+            drawer.note_steps(reference.steps.get());
+            match judgement {
                 Ok(Judgement::Agrees) => trials.agreed += 1,
                 Ok(Judgement::Differs(difference)) => {
                     trials.mismatch = Some(self.investigate(&reference, &subject, input, difference));
@@ -97,7 +100,7 @@ impl Property<'_> {
                 }
                 Err(stop) => {
                     *(if let Stop::Undefined(_) = stop { &mut trials.undefined } else { &mut trials.undecided }) += 1;
-                    too_long += u32::from(stop == Stop::TooLong && self.harnessed.is_kernel);
+                    too_long += u32::from(stop == Stop::TooLong && input.max_steps == MAX_STEPS);
                     first_discard.get_or_insert(stop);
                     if too_long == MAX_LONG_LAUNCHES {
                         break;

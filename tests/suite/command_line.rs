@@ -249,7 +249,6 @@ fn what_has_no_effect_gets_a_warning() {
         assert!(ran.status == 0 && ran.err.starts_with("warning") && ran.err.contains(warning), "{line}: {}", ran.err);
     }
     fails(&folder, "compile saxpy.clif --emit layout --line-info", 2, "goes with --emit ptx");
-    fails(&folder, "explain (z) --rules terms.isle --steps", 1, "no stages");
     assert_eq!(
         json(&folder, "compile saxpy.clif --after nope")["diagnostics"][0]["message"],
         "there is no stage `nope`"

@@ -5,7 +5,7 @@ use crate::support::has_tool;
 
 fn kernel(name: &str, operation: &str) -> String {
     format!(
-        "; gpu: kernel %{name}(ptr, i32, i32)\nfunction %{name}(i64, i32, i32) {{\nblock0(v0: i64, v1: i32, v2: i32):
+        "function %{name}(i64, i32, i32) {{\nblock0(v0: i64, v1: i32, v2: i32):
         v3 = imul v1, v2\nv4 = udiv v1, v2\nv5 = {operation} v3, v4\nstore aligned v5, v0\nreturn\n}}\n"
     )
 }
@@ -15,8 +15,10 @@ const RULES: &str = "(rule cheaper (simplify (band $I32 x @ (imul _ _ _) _)) (su
                      (rule dearer (simplify (bxor $I32 x @ (imul _ _ _) y)) (subsume (umulhi $I32 (smulhi $I32 x y) (clz $I32 y))))";
 
 fn project() -> tempfile::TempDir {
+    let kernels = [("gains", "band"), ("stays", "isub"), ("loses", "bxor")];
+    let directives = kernels.map(|(name, _)| format!("; gpu: kernel %{name}(ptr, i32, i32)\n"));
     folder(&[
-        ("k.clif", &[kernel("gains", "band"), kernel("stays", "isub"), kernel("loses", "bxor")].concat()),
+        ("k.clif", &(directives.concat() + &kernels.map(|(name, operation)| kernel(name, operation)).concat())),
         ("my.isle", RULES),
     ])
 }
@@ -28,7 +30,7 @@ fn regressions_come_first_and_each_says_what_fired() {
     let expected = [
         "worse k.clif:20: %loses",
         "    dearer fired 0 -> 1",
-        "better k.clif:2: %gains",
+        "better k.clif:4: %gains",
         "    cheaper fired 0 -> 1",
         "in all, cheaper fired 0 -> 1",
         "in all, dearer fired 0 -> 1",
@@ -36,7 +38,7 @@ fn regressions_come_first_and_each_says_what_fired() {
     ];
     assert_eq!(lines, expected);
     assert!(succeeds(project(), "compare k.clif --rules my.isle --base my.isle").ends_with(" 3 unchanged\n"));
-    assert!(succeeds(project(), "compare k.clif --base my.isle --no-ptxas").starts_with("worse k.clif:2: %gains"));
+    assert!(succeeds(project(), "compare k.clif --base my.isle --no-ptxas").starts_with("worse k.clif:4: %gains"));
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn it_generalizes_constants_types_and_bounds() {
         (
             "absorb_dual_operation",
             "a: i32 = umin x, y; r: i32 = umax a, x",
-            "(simplify (umax _ (umin _ x _) x)) (subsume x))",
+            "(simplify (umax _ (umin _ _ y) y)) (subsume y))",
         ),
         (
             "merge_constants",

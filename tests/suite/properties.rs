@@ -77,7 +77,7 @@ fn a_property_claim_does_the_same_in_a_test() {
 fn a_kernel_of_llvm_gets_a_launch_that_shows_the_fault() {
     let saxpy = std::fs::read_to_string("examples/llvm/saxpy.ll").unwrap();
     let claimed = saxpy.clone() + "; launch: grid=2 block=2 3 0.0 f32[4] f32[4] == _ _\n";
-    let wrong = "(rule skip_product 9 (infer (fmul_fusable $F32 x _)) (subsume x))";
+    let wrong = "(rule skip_product (simplify (fmul_fusable $F32 x _)) (subsume x))";
     let folder = folder(&[("bare.ll", &saxpy), ("saxpy.ll", &claimed), ("wrong.isle", wrong)]);
     let ran = isleta(&folder, "fuzz bare.ll");
     assert!(
@@ -89,7 +89,7 @@ fn a_kernel_of_llvm_gets_a_launch_that_shows_the_fault() {
     let found = &json(&folder, "fuzz saxpy.ll --rules wrong.isle")["functions"][0]["mismatch"];
     assert_eq!(
         (&found["stages"][0], &found["culprits"][0]["rule"]["name"]),
-        (&"infer".into(), &"skip_product".into()),
+        (&"simplify".into(), &"skip_product".into()),
         "{found}"
     );
     assert!(found["input"].as_str().unwrap().starts_with("grid=1 block=2 i32:1 "), "{found}");
@@ -101,10 +101,10 @@ fn a_kernel_of_llvm_gets_a_launch_that_shows_the_fault() {
 #[test]
 fn a_wrong_spelling_is_in_no_stage() {
     let rules = r#"(op my_shift () (i32 i32) i32 (cost 0) (prints "shr.u32 {d}, {a}, {b};") (means (bvashr a b)))
-                   (rule lower_mine (lower (sshr $I32 x n @ (iconst_u _ 1))) (my_shift x n))"#;
+                   (rule lower_mine (lower (sshr $I32 x n @ (iconst_u $I32 1))) (my_shift x n))"#;
     let found = fuzz(&compiler_with(rules), &Source::new("halve.clif", HALVE), 20).remove(0).mismatch.unwrap();
-    assert!(found.to_string().contains("or in the printer\n    suspect lower_mine"), "{found}");
-    assert_eq!(found.stages.first().map(String::as_str), Some("abi").filter(|_| found.stages.len() > 1));
+    assert!(found.to_string().contains("a spelling, the printer or the simulator\n    suspect lower_mine"), "{found}");
+    assert!(found.stages.is_empty());
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn an_input_is_discarded_only_where_the_program_does_not_say_what_happens() {
     let cases = [
         (format!("{far}; {}", exchange("gpu_barrier")), None),
         (format!("{near}; {}", exchange("gpu_warp_barrier")), None),
-        (format!("{far}; {}", exchange("gpu_warp_barrier")), Some("reads what nothing has written")),
+        (format!("{far}; {}", exchange("gpu_warp_barrier")), Some("two threads race")),
         ("x: i32 = gpu_shuffle_xor t, two; store aligned, own, x".into(), None),
         ("x: i32 = gpu_barrier_count t; store aligned, own, x".into(), None),
         ("x: i32 = gpu_atomic_add_i32 p, t".into(), None),
@@ -133,17 +133,18 @@ fn an_input_is_discarded_only_where_the_program_does_not_say_what_happens() {
         ("x: i32 = undef; trapz user1, x".into(), Some("leave open")),
         ("high: i64 = ushr own, six; higher: i64 = ushr high, six; x: i32 = ireduce higher; y: i32 = iadd x, x; trapz user1, t".into(), None),
         ("x: f32 = fcvt_from_sint t; y: f32 = gpu_c_sin x; store aligned, own, y".into(), None),
-        ("x: f32 = f32const 0.0; y: f32 = fdiv x, x; store aligned, own, y".into(), None),
+        ("x: f32 = f32const 0; y: f32 = fdiv x, x; store aligned, own, y".into(), None),
         ("assume t".into(), Some("requires does not hold")),
     ];
-    cases.par_iter().for_each(|(body, reason)| {
+    let surprise = |(body, reason): &(String, Option<&str>)| {
         let trials = fuzz(&Compiler::new(), &kernel(body), 1).remove(0);
         let is_as_expected = match reason {
             Some(reason) => trials.skipped.as_ref().is_some_and(|skipped| skipped.contains(reason)),
             None => trials.agreed == 1,
         };
-        assert!(is_as_expected, "{body}: {trials:?}");
-    });
+        (!is_as_expected).then(|| format!("{body}: {trials:?}\n"))
+    };
+    assert_eq!(cases.par_iter().filter_map(surprise).collect::<String>(), "");
 }
 
 #[test]

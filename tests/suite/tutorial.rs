@@ -41,8 +41,10 @@ fn follow(page: &str, least_commands: usize) {
         let (heading, text) = block.split_once('\n').unwrap();
         if let Some((_, name)) = heading.split_once(' ') {
             let file = folder.path().join(name.trim_start_matches(">>"));
-            let start = if name.starts_with(">>") { fs::read_to_string(&file).unwrap() } else { String::new() };
-            fs::write(file, start + text).unwrap();
+            // With that mark, it goes below the first function.
+            let old = name.starts_with(">>").then(|| fs::read_to_string(&file).unwrap());
+            fs::write(file, old.map_or(text.to_owned(), |old| old.replacen("\n}\n", &format!("\n}}\n{text}"), 1)))
+                .unwrap();
             continue;
         }
         if heading == "rust" {

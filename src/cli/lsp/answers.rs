@@ -62,7 +62,8 @@ impl<'a> Question<'a> {
 
     fn resolve(&self) -> Option<(&Definition, Option<&'a Outline>)> {
         let word = &self.text()[self.cursor.word.clone()];
-        self.candidates().find(|(definition, _)| definition.name == word)
+        let binding = self.cursor.binding.iter().map(|variable| (variable, Some(self.files[0])));
+        binding.chain(self.candidates()).find(|(definition, _)| definition.name == word)
     }
 
     pub fn hover(&self) -> Option<Hover> {

@@ -12,6 +12,13 @@ use super::Property;
 use crate::array::{self, Array, Element, Kind};
 use crate::testing::{Outcome, Subject, harness, launch};
 
+/// For a call of a function, and the least for a launch.
+const USUAL_STEPS: u64 = 200_000;
+/// For a launch that is claimed.
+pub const MAX_STEPS: u64 = 50_000_000;
+/// A launch that is drawn may take so many times as long as the longest claimed one.
+const LEEWAY: u64 = 8;
+
 /// What the bytes of an argument are.
 #[derive(Clone, Copy)]
 pub enum Contents {
@@ -50,6 +57,8 @@ impl Contents {
 pub struct Input {
     pub launch: Launch,
     pub arguments: Vec<Argument>,
+    /// The interpreter gives up after so many, in all threads.
+    pub max_steps: u64,
     /// By argument, with its text in the claim that it was drawn from.
     pub contents: Rc<[(Contents, String)]>,
 }
@@ -110,6 +119,7 @@ pub struct Drawer {
     random: TestRng,
     claimed: Vec<Input>,
     drawn: usize,
+    max_steps: u64,
     is_kernel: bool,
     /// The constants of the program, at which its behaviour is likely to change.
     constants: Vec<u128>,
@@ -131,6 +141,7 @@ impl Drawer {
             Input {
                 launch: call.launch,
                 arguments: call.arguments,
+                max_steps: USUAL_STEPS,
                 contents: contents.map(|it| (it, String::new())).collect(),
             }
         };
@@ -153,6 +164,7 @@ impl Drawer {
                     claimed.push(Input {
                         launch,
                         arguments,
+                        max_steps: MAX_STEPS,
                         contents: arrays.into_iter().zip(&claim.arguments).map(contents).collect(),
                     });
                 }
@@ -174,9 +186,17 @@ impl Drawer {
             random: runner.new_rng(),
             claimed,
             drawn: 0,
+            max_steps: USUAL_STEPS,
             is_kernel: harnessed.is_kernel,
             constants: constants.chain([0]).collect(),
         })
+    }
+
+    /// Hears how many steps the last input has taken.
+    pub fn note_steps(&mut self, steps: u64) {
+        if self.is_kernel && self.drawn <= self.claimed.len() {
+            self.max_steps = (LEEWAY * steps).clamp(self.max_steps, MAX_STEPS);
+        }
     }
 
     pub fn next(&mut self) -> Input {
@@ -185,6 +205,7 @@ impl Drawer {
         if self.drawn <= self.claimed.len() {
             return input;
         }
+        input.max_steps = self.max_steps;
         let (boldness, mut earlier) = (self.pick(&[0.3, 0.6, 1.0]), Vec::new());
         for (argument, (contents, _)) in input.arguments.iter_mut().zip(&*input.contents) {
             let Some((size, format)) = contents.lanes() else { continue };

@@ -1,6 +1,6 @@
 //! What a launch must do by the meanings of its operations, and whether compiled code does that.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use isleta_engine::ir::{self, Block, Exit, Function, Inst, Linkage, Module, Param, Values};
 use isleta_frontend::claim::Constant;
@@ -15,10 +15,6 @@ use crate::ptx::RunError;
 use crate::testing::harness::{self, RESULT_STRIDE};
 use crate::testing::subject::{self, trap_code};
 use crate::testing::{Harnessed, Subject};
-
-/// The steps that are followed, in all threads of a kernel and in one call of a function.
-const MAX_KERNEL_STEPS: u64 = 50_000_000;
-const MAX_FUNCTION_STEPS: u64 = 200_000;
 
 /// Says what a function such as a sine gives: what its operation gives when it is compiled alone, without a user's rules.
 pub struct Oracle<'a> {
@@ -89,6 +85,8 @@ pub struct Reference<'a> {
     harnessed: &'a Harnessed,
     interpreter: Interpreter<'a>,
     kernel: usize,
+    /// How many the last run has taken.
+    pub steps: Cell<u64>,
     pub oracle: isleta_interpreter::Oracle<'a>,
 }
 
@@ -100,12 +98,20 @@ impl<'a> Reference<'a> {
         oracle: isleta_interpreter::Oracle<'a>,
     ) -> Self {
         let kernel = module.functions.iter().position(|function| function.name == harnessed.kernel).unwrap_or(0);
-        Self { harnessed, interpreter: Interpreter::new(module, &backend.rules.set, oracle), kernel, oracle }
+        Self {
+            harnessed,
+            interpreter: Interpreter::new(module, &backend.rules.set, oracle),
+            kernel,
+            steps: Cell::new(0),
+            oracle,
+        }
     }
 
     pub fn run(&self, input: &Input, placement: Placement) -> Result<Ending, Stop> {
-        let steps = if self.harnessed.is_kernel { MAX_KERNEL_STEPS } else { MAX_FUNCTION_STEPS };
-        self.interpreter.run(self.kernel, &input.launch, &input.arguments, placement, steps)
+        let mut left = input.max_steps;
+        let ending = self.interpreter.run(self.kernel, &input.launch, &input.arguments, placement, &mut left);
+        self.steps.set(input.max_steps - left);
+        ending
     }
 
     /// Fails if it says too little to be worth a comparison.
@@ -133,10 +139,7 @@ impl<'a> Reference<'a> {
         // The program may be reading something into the bits of an address.
         let expected = match (expected, self.run(input, Placement::Falling)?) {
             (Ending::Returned(one), Ending::Returned(other)) => {
-                let either = |(one, other): (Vec<Byte>, Vec<Byte>)| {
-                    one.into_iter().zip(other).map(|(a, b)| a.either(b)).collect()
-                };
-                Ending::Returned(one.into_iter().zip(other).map(either).collect())
+                Ending::Returned(one.iter().zip(&other).map(|(one, other)| Byte::either(one, other)).collect())
             }
             (one, other) if one == other => one,
             _ => return Err(Stop::Undecided("whether it traps depends on an address".into())),

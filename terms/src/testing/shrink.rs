@@ -24,7 +24,15 @@ pub(super) fn simpler(term: &Term, keeps_sort: bool) -> Vec<Term> {
     let mut all: Vec<_> = starts().filter(|&at| at > 0 && !keeps_sort).map(|at| items[part(at)].to_vec()).collect();
     for (outer, whole) in starts().map(|at| (at, part(at))) {
         let smaller = starts().filter(|&at| sort_at(at) == sort_at(outer) && part(at).len() < whole.len());
-        all.extend(smaller.map(|at| [&items[..outer], &items[part(at)], &items[whole.end..]].concat()));
+        // A pattern may want the same term twice.
+        let copies: Vec<_> = starts().filter(|&at| items[part(at)] == items[whole.clone()]).collect();
+        for at in smaller {
+            all.push([&items[..outer], &items[part(at)], &items[whole.end..]].concat());
+            if copies.len() > 1 && copies[0] == outer {
+                let copy = all.push_mut(items.to_vec());
+                copies.iter().rev().for_each(|&start| _ = copy.splice(part(start), items[part(at)].iter().cloned()));
+            }
+        }
     }
     all.sort_by_key(Vec::len);
     let atoms: Vec<_> = starts()
@@ -56,7 +64,7 @@ fn plainer(field: &Field, item: &Item) -> Vec<Item> {
     match (field, item) {
         (Field::Integer(_), &Item::Number(number)) => {
             let half = (number.unsigned_abs() > 5).then_some(Item::Number(number / 2));
-            numbers(number, &[0, 1, 2]).into_iter().chain(half).collect()
+            numbers(number, &[0, 1, 2, -1][..3 + usize::from(number < 0)]).into_iter().chain(half).collect()
         }
         (Field::Rational, &Item::Number(word)) => {
             numbers(word, &[0, 1, 2, Rational::from_word(word as u128).parts().0.into()])

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use isleta::builder::{Linkage, ModuleBuilder, Space, Type};
 use isleta::cudarc::driver::{CudaSlice, CudaStream};
-use isleta::terms::Rewriter;
+use isleta::terms::{Rewriter, Trial};
 use isleta::*;
 
 use crate::support::{read, sources_in};
@@ -23,7 +23,8 @@ fn uses(
     Rules::disable(&mut Rules::with_files(&[Rules::fma(), Rules::fast_math()])?, "a_rule")?;
     let _: (Compiler, Ptx) = (Compiler::with_rules(rules.clone()), Ptx::with_declarations(Ptx::from_text(""), &rules));
     let _: Vec<Diagnostic> = Rules::lints(&rules, &["my.isle"]);
-    let _: Rewriter = Rewriter::load(&[Source::new("sums.isle", "")])?;
+    let rewriter: Rewriter = Rewriter::load(&[Source::new("sums.isle", "")])?;
+    _ = matches!(rewriter.fuzzer().trial(7)?, Trial::Differed(_));
 
     let mut limits = Limits::default();
     // With the fields `Limits::checks_hazards`, `Limits::stack` and `Limits::approximations`.

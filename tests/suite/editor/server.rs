@@ -142,10 +142,10 @@ fn a_name_is_found_and_renamed_wherever_it_means_the_same() {
     assert_eq!(rename("minus", "less"), Ok((rules.replace("minus", "less"), 1)));
     assert_eq!(rename("Side (enum", "Hand"), Ok((rules.replace("Side", "Hand"), 0)));
     assert_eq!(rename("Side.Left", "Port"), Ok((rules.replace("Left", "Port"), 0)));
-    assert_eq!(rename("x y)", "z"), Ok((rules.replace("_ x y", "_ z y").replace("Value x", "Value z"), 0)));
+    assert_eq!(rename("x y) y", "z"), Ok((rules.replace("_ x y", "_ z y").replace("Value x", "Value z"), 0)));
     assert_eq!(rename("flip (Side)", "turn"), Ok((rules.replace("flip (Side", "turn (Side"), 0)));
     for (part, name, refusal) in
-        [("x y)", "y", "taken"), ("minus", "plus", "taken"), ("minus", "a b", "letters"), ("let", "be", "built in")]
+        [("x y) y", "y", "taken"), ("minus", "plus", "taken"), ("minus", "a b", "letters"), ("let", "be", "built in")]
     {
         assert!(rename(part, name).unwrap_err().contains(refusal), "{part} to {name}");
     }
@@ -240,7 +240,7 @@ fn a_term_language_stands_alone() {
 #[test]
 fn bad_requests_are_refused_and_the_server_goes_on() {
     let mut client = with_language();
-    assert_eq!(client.request("textDocument/rename", json!({})).unwrap_err().code, -32601);
+    assert_eq!(client.request("textDocument/moniker", json!({})).unwrap_err().code, -32601);
     assert_eq!(client.request("textDocument/hover", json!({ "position": 1 })).unwrap_err().code, -32602);
     client.notify("textDocument/didOpen", json!([]));
     client.edit("never opened.isle", Value::Null, "");

@@ -339,7 +339,7 @@ impl Theory for Explorer<'_> {
         if self.is_matching && constructor.means.iter().any(|means| means.has(&may_be_undefined)) {
             self.gap.get_or_insert_with(|| format!("a guard builds `{}`, which may not be defined", constructor.name));
         }
-        let class = path.new_class(constructor.sort, vec![Node { op, fields: arguments, is_built: true }]);
+        let class = path.new_class(constructor.sort, vec![Node { op, fields: arguments, is_built: !self.is_matching }]);
         Ok(vec![(path, class)])
     }
 

@@ -15,6 +15,8 @@ pub struct Cursor {
     pub slot: Slot,
     /// The variables and the columns of families that are in scope, the innermost first.
     pub variables: Vec<Definition>,
+    /// The variable that the word itself binds, and which is not in scope before it.
+    pub binding: Option<Definition>,
 }
 
 /// A kind of place in a form.
@@ -86,11 +88,16 @@ pub(super) fn at(text: &str, forms: &[Sexp], offset: usize) -> Option<Cursor> {
     let is_head = path.last().is_some_and(|&(_, index)| index == 0);
     let keyword = path.first().and_then(|(items, _)| items.first()?.as_symbol());
     let is_in_clause = keyword.and_then(first_clause).is_some_and(|first| path[0].1 >= first);
+    let mut binding = None;
     let slot = match (keyword, path) {
         (_, [] | [(_, 0)]) => Slot::Form,
         (Some("rule" | "equation" | "extractor"), _) => {
             if !is_head || is_let_binding(path) {
                 add_rule_variables(path, start, &mut variables);
+                let mut bound = Vec::new();
+                add_rule_variables(path, start + 1, &mut bound);
+                bound.extend(path.last().filter(|_| is_let_binding(path)).and_then(|level| variable(level.0.first()?)));
+                binding = bound.into_iter().find(|variable| variable.place.as_ref() == Some(&word));
             }
             if is_head && !is_let_binding(path) { Slot::Term } else { Slot::Argument }
         }
@@ -100,7 +107,7 @@ pub(super) fn at(text: &str, forms: &[Sexp], offset: usize) -> Option<Cursor> {
         _ => Slot::Other,
     };
     variables.reverse();
-    Some(Cursor { word, slot, variables })
+    Some(Cursor { word, slot, variables, binding })
 }
 
 fn variable(atom: &Sexp) -> Option<Definition> {

@@ -9,8 +9,8 @@ use isleta::{Diagnostic, Rules};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
+use super::{BATCH, replay_line};
 use crate::cli::files;
-use crate::cli::fuzz::{BATCH, replay_line};
 use crate::cli::report::{Failure, Reporter};
 
 /// `words` are the options that give the same rules again.
