@@ -20,13 +20,13 @@ use super::{Harnessed, Outcome, Subject};
 use crate::backend::Backend;
 use crate::device::Device;
 use crate::error::Error;
-use input::{Drawer, MAX_STEPS};
+use input::Drawer;
 pub use mismatch::Mismatch;
 use reference::{Judgement, Oracle, Reference};
 
 /// For a `; property` claim that names no number.
 const QUICK_INPUTS: u32 = 32;
-/// Each launch that is too long to follow takes seconds to give up.
+/// A kernel is given up if so many launches are too long to follow before one is compared.
 const MAX_LONG_LAUNCHES: u32 = 2;
 
 /// What came of the inputs of one function.
@@ -90,17 +90,18 @@ impl Property<'_> {
         let (mut first_discard, mut too_long) = (None, 0);
         for _ in 0..inputs {
             let input = drawer.next();
-            let judgement = reference.judge(&subject, &input);
-            drawer.note_steps(reference.steps.get());
-            match judgement {
-                Ok(Judgement::Agrees) => trials.agreed += 1,
+            match reference.judge(&subject, &input) {
+                Ok(Judgement::Agrees) => {
+                    trials.agreed += 1;
+                    drawer.note_steps(reference.steps.get());
+                }
                 Ok(Judgement::Differs(difference)) => {
                     trials.mismatch = Some(self.investigate(&reference, &subject, input, difference));
                     return Ok(trials);
                 }
                 Err(stop) => {
                     *(if let Stop::Undefined(_) = stop { &mut trials.undefined } else { &mut trials.undecided }) += 1;
-                    too_long += u32::from(stop == Stop::TooLong && input.max_steps == MAX_STEPS);
+                    too_long += u32::from(stop == Stop::TooLong && self.harnessed.is_kernel && trials.agreed == 0);
                     first_discard.get_or_insert(stop);
                     if too_long == MAX_LONG_LAUNCHES {
                         break;

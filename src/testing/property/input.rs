@@ -14,8 +14,9 @@ use crate::testing::{Outcome, Subject, harness, launch};
 
 /// For a call of a function, and the least for a launch.
 const USUAL_STEPS: u64 = 200_000;
-/// For a launch that is claimed.
-pub const MAX_STEPS: u64 = 50_000_000;
+/// For a launch that is claimed, in each thread and in all.
+const THREAD_STEPS: u64 = 1_000_000;
+const MAX_STEPS: u64 = 50_000_000;
 /// A launch that is drawn may take so many times as long as the longest claimed one.
 const LEEWAY: u64 = 8;
 
@@ -164,7 +165,9 @@ impl Drawer {
                     claimed.push(Input {
                         launch,
                         arguments,
-                        max_steps: MAX_STEPS,
+                        max_steps: (claim.grid.iter().chain(&claim.block))
+                            .fold(THREAD_STEPS, |steps, &extent| steps.saturating_mul(extent.into()))
+                            .min(MAX_STEPS),
                         contents: arrays.into_iter().zip(&claim.arguments).map(contents).collect(),
                     });
                 }
