@@ -17,8 +17,7 @@ use support::{Outcome, read_source};
 const RANDOM_PROGRAMS: usize = 300;
 
 /// Each example with two of its operators, and the rounds after which an exact search is still often in reach.
-const LANGUAGES: [(&str, &[&str; 2], u32); 2] =
-    [("algebra", &["+", "*"], 3), ("calculus", &["-", "*"], 3)];
+const LANGUAGES: [(&str, &[&str; 2], u32); 2] = [("algebra", &["+", "*"], 3), ("calculus", &["-", "*"], 3)];
 const RANDOM_GRAPHS: usize = 400;
 const EXACT_STEPS: u32 = 5_000_000;
 

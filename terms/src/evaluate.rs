@@ -83,6 +83,9 @@ impl<'a> Evaluator<'a> {
         let result = match *expr {
             Expr::Op(op, ref parts, _) if parts.len() <= SHORT && !self.is_exact => self.build_short(op, parts, frame),
             Expr::Constant(word) => Some(self.graph.words.encode(word)),
+            Expr::Primitive(Primitive::Term(TermPrimitive::Fact(fact)), ref parts) => {
+                self.compute(&parts[0], frame).and_then(|id| self.fact(fact, id))
+            }
             _ => self.compute_other(expr, frame),
         };
         self.depth -= 1;
@@ -93,8 +96,17 @@ impl<'a> Evaluator<'a> {
     fn build_short(&mut self, op: OpId, parts: &[Expr], frame: &mut [u32]) -> Option<u32> {
         let a = if let Some(part) = parts.first() { self.compute(part, frame)? } else { 0 };
         let b = if let Some(part) = parts.get(1) { self.compute(part, frame)? } else { 0 };
-        let c = if let Some(part) = parts.get(2) { self.compute(part, frame)? } else { 0 };
-        Some(self.graph.add_short(op, [a, b, c]))
+        Some(self.graph.add_short(op, a, b))
+    }
+
+    /// The values of at most `N` parts, and then zeros.
+    #[inline(always)]
+    fn compute_few<const N: usize>(&mut self, parts: &[Expr], frame: &mut [u32]) -> Option<[u32; N]> {
+        let mut values = [0; N];
+        for (value, part) in values.iter_mut().zip(parts) {
+            *value = self.compute(part, frame)?;
+        }
+        Some(values)
     }
 
     #[inline(never)]
@@ -102,9 +114,8 @@ impl<'a> Evaluator<'a> {
         let mut all = |parts: &[Expr]| parts.iter().map(|part| self.compute(part, frame)).collect::<Option<Vec<_>>>();
         match expr {
             &Expr::Op(op, ref parts, _) => {
-                let mut node = Node { op, fields: [0; MAX_OPERANDS] };
-                node.fields[..parts.len()].copy_from_slice(&all(parts)?);
-                Some(self.add(node))
+                let fields = self.compute_few(parts, frame)?;
+                Some(self.add(Node { op, fields }))
             }
             Expr::Primitive(Primitive::Pure(pure), parts) => {
                 let mut arguments = [0; 3];
@@ -118,10 +129,7 @@ impl<'a> Evaluator<'a> {
                 Some(self.graph.values.encode(&[&[*tag], &fields[..]].concat()))
             }
             &Expr::Primitive(Primitive::Term(primitive), ref parts) => {
-                let mut arguments = [0; 2];
-                for (argument, part) in arguments.iter_mut().zip(parts) {
-                    *argument = self.compute(part, frame)?;
-                }
+                let arguments = self.compute_few(parts, frame)?;
                 self.answer(primitive, arguments)
             }
             Expr::Call(helper, parts, _) => {
@@ -129,7 +137,7 @@ impl<'a> Evaluator<'a> {
                 self.call(*helper, arguments)
             }
             Expr::Primitive(Primitive::Graph(GraphPrimitive::Subsume), parts) => {
-                let word = all(parts)?[0];
+                let [word] = self.compute_few(parts, frame)?;
                 self.has_subsumed = true;
                 Some(word)
             }
@@ -154,9 +162,14 @@ impl<'a> Evaluator<'a> {
         if self.is_exact { self.graph.add_exactly(node) } else { self.graph.add(node) }
     }
 
+    #[inline]
+    fn fact(&mut self, fact: usize, id: Id) -> Option<u32> {
+        self.graph.facts.read(fact, self.index.root(self.graph.behind(id))?)
+    }
+
     fn answer(&mut self, primitive: TermPrimitive, [a, b]: [u32; 2]) -> Option<u32> {
         match primitive {
-            TermPrimitive::Fact(fact) => self.graph.facts.read(fact, self.index.root(self.graph.behind(a))?),
+            TermPrimitive::Fact(fact) => self.fact(fact, a),
             TermPrimitive::Numeric(numeric) => {
                 let words = &mut self.graph.words;
                 numeric.apply(words.decode(a), words.decode(b)).map(|word| words.encode(word))
@@ -237,13 +250,18 @@ impl<'a> Evaluator<'a> {
         word
     }
 
+    #[inline(always)]
+    pub fn are_same(&self, a: Id, b: Id) -> bool {
+        self.index.are_same(self.graph.behind(a), self.graph.behind(b))
+    }
+
     /// Runs any step that has only one way to succeed.
     #[inline]
     pub fn passes(&mut self, step: &Step, frame: &mut [u32]) -> bool {
         match *step {
             Step::Is(register, word) => self.graph.words.decode(frame[register]) == word,
             Step::Same(a, b) => frame[a] == frame[b],
-            Step::SameValue(a, b) => self.index.are_same(self.graph.behind(frame[a]), self.graph.behind(frame[b])),
+            Step::SameValue(a, b) => self.are_same(frame[a], frame[b]),
             Step::Compute { ref expr, out } => self.compute(expr, frame).map(|word| frame[out] = word).is_some(),
             Step::Variant { input, tag, fields, out } => {
                 let own = self.graph.values.decode(frame[input]).strip_prefix(&[tag]);

@@ -13,7 +13,8 @@ use crate::evaluate::Evaluator;
 use crate::graph::{Event, Graph, Id};
 use crate::host::Answers;
 use crate::index::Index;
-use crate::round::{Purpose, Round};
+use crate::rewriter::Rewriter;
+use crate::round::{Account, Purpose, Round};
 use crate::saturate::Run;
 use crate::term::Atom;
 
@@ -55,6 +56,29 @@ impl Facts {
     }
 }
 
+/// The enabled rules of facts.
+pub(crate) struct FactTrees {
+    /// By fact.
+    finding: Vec<MatchTree>,
+    adding: MatchTree,
+}
+
+impl FactTrees {
+    /// Also frees these rules from quotas.
+    pub fn of(rewriter: &Rewriter, accounts: &mut [Account]) -> Self {
+        let rules = &*rewriter.rules;
+        let mut tree_of = |ids: &mut dyn Iterator<Item = &RuleId>| {
+            let ids: Vec<_> = ids.copied().filter(|&id| rules.is_enabled(id)).collect();
+            ids.iter().for_each(|id| accounts[id.index()].quota_left = u32::MAX);
+            MatchTree::of(rules, &ids)
+        };
+        let adding = rules.phases().iter().filter(|phase| phase.term.name == ADDING_PHASE);
+        let adding = tree_of(&mut adding.flat_map(|phase| &phase.term.rules));
+        let find = |fact: &Fact| tree_of(&mut fact.rules.iter().flat_map(|&id| &rules.helper(id).rules));
+        Self { finding: rewriter.language.facts.iter().map(find).collect(), adding }
+    }
+}
+
 impl Run<'_> {
     /// Brings the facts up to date. The graph must have been rebuilt, and is afterwards too.
     pub fn settle(&mut self) -> Result<(), Error> {
@@ -63,14 +87,7 @@ impl Run<'_> {
         if rewriter.language.facts.is_empty() {
             return Ok(());
         }
-        let adding = rules.phases().iter().filter(|phase| phase.term.name == ADDING_PHASE);
-        let adding = self.tree_of(adding.flat_map(|phase| &phase.term.rules));
-        let trees = rewriter
-            .language
-            .facts
-            .iter()
-            .map(|it| self.tree_of(it.rules.iter().flat_map(|&id| &rules.helper(id).rules)));
-        let trees: Vec<_> = trees.collect();
+        let trees = &self.fact_trees;
         // What is added may have facts that add more.
         let max_nodes = 2 * self.graph.members().len() + self.allowance.nodes as usize;
         loop {
@@ -78,10 +95,10 @@ impl Run<'_> {
             let (changes, is_full) = (self.graph.changes, self.graph.members().len() > max_nodes);
             let evaluator = Evaluator::new(rules, &mut self.graph, &index, &answers, self.allowance.steps.into());
             let mut round = Round::new(evaluator, &mut self.accounts, Purpose::Gather, max_nodes);
-            let is_touched = round.find_facts(&rewriter.language.facts, &trees)?;
+            let is_touched = round.find_facts(&rewriter.language.facts, &trees.finding)?;
             round.purpose = Purpose::Add;
             if !is_full && round.evaluator.halt.is_none() {
-                round.run(&[&adding], true);
+                round.run(&[&trees.adding], true);
             }
             let halt = round.finish();
             self.lacks_steps |= halt.map(|halt| rewriter.end_of(halt)).transpose()?.is_some();
@@ -94,13 +111,6 @@ impl Run<'_> {
                 return Ok(());
             }
         }
-    }
-
-    /// The tree of those of these rules that are enabled, to which no quota applies.
-    fn tree_of<'a>(&mut self, ids: impl Iterator<Item = &'a RuleId>) -> MatchTree {
-        let ids: Vec<_> = ids.copied().filter(|&id| self.rewriter.rules.is_enabled(id)).collect();
-        ids.iter().for_each(|id| self.accounts[id.index()].quota_left = u32::MAX);
-        MatchTree::of(&self.rewriter.rules, &ids)
     }
 }
 

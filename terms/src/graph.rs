@@ -23,7 +23,7 @@ use crate::words::Words;
 pub(crate) type Id = u32;
 
 /// A node with no more fields than this is added without touching memory.
-pub(crate) const SHORT: usize = 3;
+pub(crate) const SHORT: usize = 2;
 
 /// Each field is an id, or else the code of a word. Those past the last are 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,19 +32,22 @@ pub(crate) struct Node {
     pub fields: [u32; MAX_OPERANDS],
 }
 
-/// A node as the table has it: its constructor and three fields. Of more fields, the third is an index for the rest.
+/// A node as the table has it: its constructor and two fields. Of more fields, the second is an index for the rest.
+///
+/// Rounds spend most of their time waiting for the table, so with an id this fills just a quarter of a cache line.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Key(u64, u64);
+#[repr(Rust, packed(4))]
+struct Key(u64, OpId);
 
 impl Key {
     #[inline]
-    fn new(op: OpId, [a, b, c]: [u32; SHORT]) -> Self {
-        Self(op.index() as u64 | u64::from(c) << 32, u64::from(a) | u64::from(b) << 32)
+    fn new(op: OpId, a: u32, b: u32) -> Self {
+        Self(u64::from(a) | u64::from(b) << 32, op)
     }
 
     #[inline]
     fn hash(self) -> u64 {
-        FxBuildHasher.hash_one((self.0, self.1))
+        FxBuildHasher.hash_one((self.1.index(), self.0))
     }
 }
 
@@ -99,7 +102,7 @@ pub(crate) struct Graph {
     /// In the order of their ids.
     members: Vec<Member>,
     table: HashTable<(Key, Id)>,
-    /// The fields of long nodes, from the third on.
+    /// The fields of long nodes, from the second on.
     rests: IndexSet<[u32; MAX_OPERANDS], FxBuildHasher>,
     pub words: Words,
     pub values: Values,
@@ -210,14 +213,15 @@ impl Graph {
         self.changes += u64::from(!std::mem::replace(&mut self.is_hidden[id as usize], true));
     }
 
+    /// A root and its children take the same branch, which is therefore easy to predict.
     #[inline]
     pub fn find(&mut self, mut id: Id) -> Id {
         loop {
             let parent = self.parents[id as usize];
-            if parent == id {
-                return id;
-            }
             let above = self.parents[parent as usize];
+            if above == parent {
+                return parent;
+            }
             self.parents[id as usize] = above;
             id = above;
         }
@@ -242,9 +246,9 @@ impl Graph {
 
     fn key(&mut self, node: &Node) -> Key {
         let mut rest = node.fields;
-        let [a, b] = [0, 1].map(|field| std::mem::take(&mut rest[field]));
-        let third = if self.shape(node.op).arity > SHORT { self.rests.insert_full(rest).0 as u32 } else { rest[2] };
-        Key::new(node.op, [a, b, third])
+        let first = std::mem::take(&mut rest[0]);
+        let second = if self.shape(node.op).arity > SHORT { self.rests.insert_full(rest).0 as u32 } else { rest[1] };
+        Key::new(node.op, first, second)
     }
 
     /// The id of an equal node, which is added if there is none.
@@ -254,14 +258,14 @@ impl Graph {
         self.look_up(key).unwrap_or_else(|| self.insert(node, key))
     }
 
-    /// The same for a node of at most three fields.
+    /// The same for a node of at most two fields.
     #[inline]
-    pub fn add_short(&mut self, op: OpId, [a, b, c]: [u32; SHORT]) -> Id {
+    pub fn add_short(&mut self, op: OpId, a: u32, b: u32) -> Id {
         let shape = self.shape(op);
         let mut class = |index, field| if shape.is_term(index) { self.find(field) } else { field };
-        let [a, b, c] = [class(0, a), class(1, b), class(2, c)];
-        let key = Key::new(op, [a, b, c]);
-        self.look_up(key).unwrap_or_else(|| self.insert(Node { op, fields: [a, b, c, 0, 0, 0, 0] }, key))
+        let [a, b] = [class(0, a), class(1, b)];
+        let key = Key::new(op, a, b);
+        self.look_up(key).unwrap_or_else(|| self.insert(Node { op, fields: [a, b, 0, 0, 0, 0, 0] }, key))
     }
 
     #[inline]
@@ -298,7 +302,12 @@ impl Graph {
     /// The id itself, unless it is an alias. Rules must not be able to tell the two apart.
     #[inline]
     pub fn behind(&self, id: Id) -> Id {
-        if self.aliases.is_empty() { id } else { self.aliases.get(&id).copied().unwrap_or(id) }
+        if self.aliases.is_empty() { id } else { self.behind_alias(id) }
+    }
+
+    #[cold]
+    fn behind_alias(&self, id: Id) -> Id {
+        self.aliases.get(&id).copied().unwrap_or(id)
     }
 
     /// Joins two classes, for a cause or else by congruence. Gives whether they were two.

@@ -22,6 +22,7 @@ pub(crate) struct Account {
     pub is_cut: bool,
     /// Its matches and results depend on the matched nodes alone.
     pub is_local: bool,
+    has_root: bool,
     pub matched: u64,
     pub applied: u64,
     pub nodes: u64,
@@ -29,7 +30,7 @@ pub(crate) struct Account {
 
 impl Account {
     pub fn of(rule: &Rule) -> Self {
-        Self { is_local: is_local(rule), ..Self::default() }
+        Self { is_local: is_local(rule), has_root: starts_with_root(rule), ..Self::default() }
     }
 }
 
@@ -134,20 +135,28 @@ impl<'a, 'b> Round<'a, 'b> {
             }
         }
         for (step, next) in &tree.tests {
-            let nodes = self.evaluator.graph.members().len();
-            if let Some((out, candidates)) = self.evaluator.candidates(step, frame) {
-                for id in candidates {
-                    frame[out] = id;
-                    self.evaluator.spend_step()?;
-                    self.walk(next, frame, changed_at)?;
-                }
-            } else if self.evaluator.passes(step, frame) {
-                self.walk(next, frame, changed_at)?;
+            match *step {
+                Step::SameValue(a, b) if !self.evaluator.are_same(frame[a], frame[b]) => {}
+                _ => self.test(step, next, frame, changed_at)?,
             }
-            // A guard may build terms.
-            (self.evaluator.graph.members().len() <= self.max_nodes.max(nodes)).then_some(())?;
         }
         self.evaluator.halt.is_none().then_some(())
+    }
+
+    #[inline(never)]
+    fn test(&mut self, step: &Step, next: &MatchTree, frame: &mut [u32], changed_at: u32) -> Option<()> {
+        let nodes = self.evaluator.graph.members().len();
+        if let Some((out, candidates)) = self.evaluator.candidates(step, frame) {
+            for id in candidates {
+                frame[out] = id;
+                self.evaluator.spend_step()?;
+                self.walk(next, frame, changed_at)?;
+            }
+        } else if self.evaluator.passes(step, frame) {
+            self.walk(next, frame, changed_at)?;
+        }
+        // A guard may build terms.
+        (self.evaluator.graph.members().len() <= self.max_nodes.max(nodes)).then_some(())
     }
 
     #[inline]
@@ -183,11 +192,11 @@ impl<'a, 'b> Round<'a, 'b> {
     #[inline(always)]
     fn apply(&mut self, id: RuleId, frame: &mut [u32]) -> Option<()> {
         let (rule, class, graph) = (self.evaluator.rules.rule(id), frame[0], &*self.evaluator.graph);
-        let has_root = starts_with_root(rule);
+        let account = &mut self.accounts[id.index()];
+        let has_root = account.has_root;
         if !has_root && graph.sort(class) != rule.sort {
             return Some(());
         }
-        let account = &mut self.accounts[id.index()];
         if account.quota_left == 0 {
             account.is_cut = true;
             return Some(());
@@ -201,7 +210,9 @@ impl<'a, 'b> Round<'a, 'b> {
                 self.accounts[id.index()].applied += 1;
                 return Some(());
             }
-            self.unite(id, frame, result);
+            if self.evaluator.graph.find(class) != self.evaluator.graph.find(result) {
+                self.unite(id, frame, result);
+            }
             if self.evaluator.has_subsumed {
                 self.hide(class, has_root, result);
             }
@@ -225,10 +236,10 @@ impl<'a, 'b> Round<'a, 'b> {
         hidden.into_iter().filter(|&id| id != result).for_each(|id| graph.hide(id));
     }
 
-    #[inline]
+    /// The result must be of another class.
     fn unite(&mut self, id: RuleId, frame: &[u32], result: Id) {
-        let (graph, class) = (&mut *self.evaluator.graph, frame[0]);
-        let (from, to) = match graph.proofs.is_some() && graph.find(class) != graph.find(result) {
+        let class = frame[0];
+        let (from, to) = match self.evaluator.graph.proofs.is_some() {
             true => self.exact_sides(self.evaluator.rules.rule(id), frame.to_vec()).unwrap_or((class, result)),
             false => (class, result),
         };

@@ -9,6 +9,7 @@ use isleta_dsl::{MatchTree, RuleId};
 use crate::error::Error;
 use crate::evaluate::{Evaluator, Halt, max_recursion};
 use crate::extract::Cheapest;
+use crate::facts::FactTrees;
 use crate::goal::Goal;
 use crate::graph::{Graph, Id};
 use crate::host::Answers;
@@ -48,6 +49,7 @@ pub(crate) struct Run<'a> {
     /// The facts are weaker than they could be.
     pub lacks_steps: bool,
     pub accounts: Vec<Account>,
+    pub fact_trees: FactTrees,
     /// A phase that lowers has run, so only terms with a spelling can be extracted.
     is_lowered: bool,
 }
@@ -65,6 +67,7 @@ struct Turn {
 impl<'a> Run<'a> {
     pub fn new(rewriter: &'a Rewriter, terms: &[Term], aim: Aim, keeps_proofs: bool) -> Self {
         let mut graph = Graph::new(&rewriter.language, keeps_proofs, rewriter.max_parts());
+        let mut accounts: Vec<_> = rewriter.rules.rules().map(Account::of).collect();
         let first = rewriter
             .language
             .schedule
@@ -80,7 +83,8 @@ impl<'a> Run<'a> {
             allowance: rewriter.allowance(first.unwrap_or_default()),
             index: None,
             lacks_steps: false,
-            accounts: rewriter.rules.rules().map(Account::of).collect(),
+            fact_trees: FactTrees::of(rewriter, &mut accounts),
+            accounts,
             is_lowered: false,
         }
     }
@@ -148,14 +152,19 @@ impl<'a> Run<'a> {
             |&rule: &RuleId| Turn { rule, cuts: 0, rests_until: 0, earlier_nodes: self.accounts[rule.index()].nodes };
         let mut turns: Vec<_> = ids.map(turn).collect();
         let (mut rounds, mut steps) = (0, u64::from(allowance.steps));
+        // The tree of the rules that were last awake, if those were not all.
+        let mut partial: Option<(Vec<RuleId>, MatchTree)> = None;
         let end = loop {
             if rounds == allowance.rounds {
                 break End::Rounds;
             }
             let awake: Vec<_> = turns.iter().filter(|turn| turn.rests_until <= rounds).map(|turn| turn.rule).collect();
             let is_all = awake.len() == phases().map(|phase| phase.term.rules.len()).sum::<usize>();
-            let own_tree = (!is_all).then(|| MatchTree::of(rules, &awake));
-            let trees: Vec<_> = phases().filter(|_| is_all).map(|phase| &*phase.term.tree).chain(&own_tree).collect();
+            partial.take_if(|(ids, _)| *ids != awake);
+            let trees = match is_all {
+                true => phases().map(|phase| &*phase.term.tree).collect(),
+                false => vec![&partial.get_or_insert_with(|| (awake.clone(), MatchTree::of(rules, &awake))).1],
+            };
             // A round seldom makes more changes by one rule than four times the nodes.
             let are_short = allowance.quota as usize <= 4 * self.graph.members().len();
             for turn in &turns {
