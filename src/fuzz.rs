@@ -196,8 +196,12 @@ impl Fuzzer {
         };
         let lines = (1..).zip(test.lines()).filter(|&(number, text)| line == 0 || number == line || !is_claim(text));
         let test: String = lines.flat_map(|(_, text)| [text, "\n"]).collect();
-        let culprits = blame(&backend, &applied, line > 0, |backend| {
-            matches!(check(&self.device, backend, &test), Checked::Passed(_))
+        let culprits = blame(&backend, &applied, line > 0, |backend| match check(&self.device, backend, &test) {
+            // The suspect may have stood in for a lowering that the settings disable.
+            Checked::Refused(_) => {
+                matches!(check(&self.device, &settings.with_required_rules(backend), &test), Checked::Passed(_))
+            }
+            checked => matches!(checked, Checked::Passed(_)),
         });
         Some(Finding {
             fault,

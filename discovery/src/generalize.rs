@@ -26,6 +26,13 @@ const INPUTS_FOR_CASE: usize = 120;
 /// Of choices of a formula for each of the result's constants.
 const MAX_CHOICES: usize = 400;
 
+/// What a rule says about its constants.
+struct Conclusion {
+    /// For each constant of the result, by its node.
+    formulas: Vec<(usize, Formula)>,
+    guard: Vec<Formula>,
+}
+
 /// Rules for a rewrite, from the most general to the one that says only what was seen.
 pub fn drafts<'a>(rules: &'a RuleSet, level: Level, rewrite: &Rewrite) -> impl Iterator<Item = Draft> + use<'a> {
     let rewrite = loosened(rules, rewrite);
@@ -33,10 +40,8 @@ pub fn drafts<'a>(rules: &'a RuleSet, level: Level, rewrite: &Rewrite) -> impl I
     attempts.into_iter().flat_map(move |(keeps_types, keeps_numbers)| {
         let (classes, typings) = typings(rules, &rewrite, keeps_types);
         let study = Study::new(&rewrite, &classes, &typings);
-        let (formulas, guard) = if keeps_numbers { Some(study.as_seen()) } else { study.conclude() }.unzip();
-        let draft = formulas
-            .zip(guard)
-            .map(|(formulas, guard)| Draft::new(level, rewrite.clone(), classes.clone(), formulas, guard));
+        let conclusion = if keeps_numbers { Some(study.as_seen()) } else { study.conclude() };
+        let draft = conclusion.map(|it| Draft::new(level, rewrite.clone(), classes.clone(), it.formulas, it.guard));
         let reaches = [Reach::Anything, Reach::Integers, Reach::Registers];
         reaches.into_iter().filter_map(move |reach| draft.as_ref()?.reaching(reach, rules))
     })
@@ -88,16 +93,16 @@ impl<'s, 'a> Study<'s, 'a> {
     }
 
     /// The formulas and the guard for the one case that was seen.
-    fn as_seen(&self) -> (Vec<(usize, Formula)>, Vec<Formula>) {
+    fn as_seen(&self) -> Conclusion {
         let number = |node: usize| Formula::Number(self.seen.symbols[node]);
         let condition = |&node: &usize| match self.rewrite.nodes[node].is_constant() {
             true => Formula::Symbol(node).with(f::EQUAL, &number(node)),
             false => Formula::Symbol(node).with(f::OR, &number(node)).with(f::EQUAL, &number(node)),
         };
-        (
-            self.constants.iter().map(|&node| (node, number(node))).collect(),
-            self.symbols.iter().map(condition).collect(),
-        )
+        Conclusion {
+            formulas: self.constants.iter().map(|&node| (node, number(node))).collect(),
+            guard: self.symbols.iter().map(condition).collect(),
+        }
     }
 
     /// A case that differs from this one in its types or in some symbols.
@@ -311,7 +316,7 @@ impl<'s, 'a> Study<'s, 'a> {
         [subjects, symbols.into_iter().chain(numbers.clone().take(2)).chain(measures).chain(numbers.skip(2)).collect()]
     }
 
-    fn conclude(&self) -> Option<(Vec<(usize, Formula)>, Vec<Formula>)> {
+    fn conclude(&self) -> Option<Conclusion> {
         if self.symbols.len() > MAX_SYMBOLS {
             return None;
         }
@@ -338,7 +343,7 @@ impl<'s, 'a> Study<'s, 'a> {
                 }
             }
             if lesson > 0 && wrong.len() == known_wrong {
-                return Some((self.constants.iter().copied().zip(formulas).collect(), guard));
+                return Some(Conclusion { formulas: self.constants.iter().copied().zip(formulas).collect(), guard });
             }
             let [right, wrong] =
                 [&right, &wrong].map(|cases| cases.iter().map(|case| self.filling(case)).collect::<Vec<_>>());

@@ -131,7 +131,7 @@ impl<'a> Search<'a> {
     pub fn improve(&self, expression: &Expression) -> Option<Rewrite> {
         let (nodes, root) = (&expression.0[..], expression.0.len() - 1);
         let typed = typed(self.rules, nodes, &types_of(nodes));
-        let (all, inputs) = inputs(nodes, &typed)?;
+        let [all, inputs] = inputs(nodes, &typed)?;
         let column = |index: usize| inputs.iter().map(|values| values[index]).collect::<Vec<_>>();
         let part = |index: usize| Form {
             ty: nodes[index].ty,
@@ -161,7 +161,7 @@ impl<'a> Search<'a> {
 
 /// Many inputs on which the expression is defined, with the value of each node, and a few on which no node is constant
 /// that need not be.
-fn inputs(nodes: &[Node], typed: &[Option<Typed<'_>>]) -> Option<(Vec<Vec<u64>>, Vec<Vec<u64>>)> {
+fn inputs(nodes: &[Node], typed: &[Option<Typed<'_>>]) -> Option<[Vec<Vec<u64>>; 2]> {
     let (mut random, types, symbols) = (Rng::with_seed(0), types_of(nodes), symbols_of(nodes));
     let input = |round| {
         let mut values = vec![0; nodes.len()];
@@ -184,7 +184,7 @@ fn inputs(nodes: &[Node], typed: &[Option<Typed<'_>>]) -> Option<(Vec<Vec<u64>>,
     // Most forms should fail on the first two.
     let other = kept.iter().position(|values| values.last() != kept[0].last()).unwrap_or(1);
     kept.swap(1, other);
-    Some((all, kept))
+    Some([all, kept])
 }
 
 impl Hunt<'_, '_> {

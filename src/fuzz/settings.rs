@@ -44,6 +44,15 @@ impl Settings {
         backend
     }
 
+    /// A backend to which these settings were applied, with the rules of required phases that they disable.
+    pub fn with_required_rules(&self, backend: &Backend) -> Backend {
+        let mut restored = backend.clone();
+        for &rule in self.disabled.iter().filter(|&&rule| is_required(&backend.rules.set, rule)) {
+            restored.rules.set.set_enabled(rule, true);
+        }
+        restored
+    }
+
     /// Turns the rules of required phases on again. Gives whether any was off.
     pub fn keep_required_rules(&mut self, rules: &RuleSet) -> bool {
         self.disabled.extract_if(.., |&mut id| is_required(rules, id)).count() > 0

@@ -23,11 +23,14 @@ fn simulated_ptx_agrees_with_the_interpreter() {
 const FUNCTIONS: u64 = 0;
 const KERNELS: u64 = 1;
 
-fn first_finding(compiler: &Compiler, parity: u64) -> Finding {
+fn findings(compiler: &Compiler, parity: u64) -> impl Iterator<Item = Finding> {
     let fuzzer = Fuzzer::new(compiler);
-    fuzzer
-        .investigate((parity..1000).step_by(2).find(|&seed| fuzzer.trial(seed) == Agreement::Differed).unwrap())
-        .unwrap()
+    let finding = move |seed| (fuzzer.trial(seed) == Agreement::Differed).then(|| fuzzer.investigate(seed).unwrap());
+    (parity..1000).step_by(2).filter_map(finding)
+}
+
+fn first_finding(compiler: &Compiler, parity: u64) -> Finding {
+    findings(compiler, parity).next().unwrap()
 }
 
 fn fails(compiler: &Compiler, test: &str) -> bool {
@@ -58,18 +61,23 @@ fn a_conversion_that_rounds_twice_is_found() {
 }
 
 #[test]
-fn a_wrong_form_that_only_wins_at_other_costs_is_found_with_those_costs() {
+fn a_wrong_form_that_only_wins_under_other_settings_is_found_with_those_settings() {
     let rules = "(op my.add () (i32 i32) i32 (cost 50) (prints \"sub.s32 {d}, {a}, {b};\") (means (bvadd a b)))
                  (rule lower_my_way (lower (iadd $I32 x y)) (my.add x y))";
-    let finding = first_finding(&compiler_with(rules), FUNCTIONS);
-    // The meaning is as the rule needs it, so the verifier has nothing against it.
-    let [(culprit, None)] = &finding.culprits[..] else { panic!("{finding:?}") };
-    assert_eq!(culprit.name, "lower_my_way");
-    assert!(finding.costs.contains("(cost my.add ") && finding.costs.lines().count() <= 3, "{}", finding.costs);
-    assert!(!fails(&compiler_with(rules), &finding.test));
-    let mut priced = crate::support::load(&format!("{rules}\n{}", finding.costs)).unwrap();
-    finding.disabled.iter().for_each(|rule| priced.disable(rule).unwrap());
-    assert!(fails(&Compiler::with_rules(priced), &finding.test));
+    let compiler = compiler_with(rules);
+    let cheaper = findings(&compiler, FUNCTIONS).find(|finding| finding.disabled.is_empty()).unwrap();
+    assert!(cheaper.costs.contains("(cost my.add ") && cheaper.costs.lines().count() <= 3, "{}", cheaper.costs);
+    let unrivalled = findings(&compiler, FUNCTIONS).find(|finding| finding.costs.is_empty()).unwrap();
+    assert_eq!(unrivalled.disabled, ["lower_binary.iadd"]);
+    for finding in [cheaper, unrivalled] {
+        // The meaning is as the rule needs it, so the verifier has nothing against it.
+        let [(culprit, None)] = &finding.culprits[..] else { panic!("{finding:?}") };
+        assert_eq!(culprit.name, "lower_my_way");
+        assert!(!fails(&compiler, &finding.test));
+        let mut priced = crate::support::load(&format!("{rules}\n{}", finding.costs)).unwrap();
+        finding.disabled.iter().for_each(|rule| priced.disable(rule).unwrap());
+        assert!(fails(&Compiler::with_rules(priced), &finding.test));
+    }
 }
 
 #[test]

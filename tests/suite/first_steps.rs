@@ -3,6 +3,7 @@
 use std::fs;
 
 use crate::shell::{fails, folder, isleta, succeeds};
+use crate::support::has_tool;
 
 #[test]
 fn every_command_has_examples_which_work_in_a_new_project() {
@@ -22,6 +23,9 @@ fn every_command_has_examples_which_work_in_a_new_project() {
         let help = succeeds(&project, &format!("{name} --help"));
         let examples = help.split_once("Examples:\n").unwrap_or_else(|| panic!("`{name}` has no example")).1;
         for example in examples.lines().map(|line| line.strip_prefix("  isleta ").unwrap()) {
+            if name == "discover" && !has_tool("z3") {
+                continue;
+            }
             let ran = isleta(&project, example);
             // The server's input is closed before any client has spoken.
             assert!(
