@@ -279,6 +279,16 @@ impl Executable {
         }
     }
 
+    /// What the last launch has left in global data, if that was simulated.
+    #[cfg(feature = "verify")]
+    pub(crate) fn data(&self, name: &str) -> Option<&[u8]> {
+        match &self.form {
+            Form::Simulated(program, ..) => program.global(&isleta_ptx::symbol_name(name)),
+            #[cfg(feature = "cuda")]
+            Form::Loaded(..) => None,
+        }
+    }
+
     /// Gives global data its first contents again.
     pub(crate) fn reset(&mut self) -> Result<(), RunError> {
         match &mut self.form {

@@ -133,7 +133,8 @@ impl<'a> Loader<'a> {
     }
 
     fn add_forms(&mut self, mut set: RuleSet, mut forms: Vec<Sexp>, mut user_forms: Vec<Sexp>) -> Option<RuleSet> {
-        shadow::rename(&forms, &mut user_forms, &mut self.problems);
+        let is_primitive = |name: &str| !forms.is_empty() && primitive::integer(name).is_some();
+        shadow::rename(&forms, is_primitive, &mut user_forms, &mut self.problems);
         forms.append(&mut user_forms);
         syntax::like::expand(&mut forms, &mut self.problems);
         float::spell_out(&mut forms, &mut self.problems);

@@ -82,6 +82,12 @@ impl PhaseForm {
     fn plain(name: String, span: Span) -> Self {
         Self { name, span, after: None, saturates: false, is_required: false, lowers: false }
     }
+
+    /// Whether another file has added the very same phase.
+    fn repeats(&self, other: &Self) -> bool {
+        let clauses = |it: &Self| (it.after.clone().map(|after| after.0), it.saturates, it.is_required, it.lowers);
+        self.name == other.name && self.span.file != other.span.file && clauses(self) == clauses(other)
+    }
 }
 
 impl Declarations {
@@ -270,7 +276,10 @@ impl Declarations {
                 _ => return Err(malformed()),
             }
         }
-        self.declare_phase(phase);
+        // Files that are written apart, as those of `discover` are, may each need the same phase.
+        if !self.phases.iter().any(|other| phase.repeats(other)) {
+            self.declare_phase(phase);
+        }
         Ok(())
     }
 

@@ -11,15 +11,15 @@ use crate::history::{BLOCK_STRIDE, WARP_SIZE};
 use crate::memory::{Placement, Region};
 use crate::thread::{Status, Thread};
 use crate::value::{Byte, Value};
-use crate::{Checked, Ending, Interpreter, undecided, undefined};
+use crate::{Checked, Ending, Interpreter, outputs, undecided, undefined};
 
 /// What CUDA promises of an allocation.
 const BUFFER_ALIGN: u64 = 256;
 const FIRST_FUNCTION: u64 = 0x1000;
 const FUNCTION_STRIDE: u64 = 16;
 
-pub fn function_address(index: usize) -> u64 {
-    FIRST_FUNCTION + FUNCTION_STRIDE * index as u64
+pub fn function_address(index: usize, placement: Placement) -> u64 {
+    (FIRST_FUNCTION + FUNCTION_STRIDE * index as u64) << (placement as u32)
 }
 
 pub struct Machine<'i, 'a> {
@@ -80,7 +80,10 @@ impl<'i, 'a> Machine<'i, 'a> {
                 let symbol =
                     data.iter().position(|other| other.name == address.target).map(|index| this.symbols[index]);
                 let function = program.module.functions.iter().position(|function| function.name == address.target);
-                let target = symbol.or(function.map(function_address)).unwrap_or(0).wrapping_add_signed(address.addend);
+                let target = symbol
+                    .or(function.map(|index| function_address(index, placement)))
+                    .unwrap_or(0)
+                    .wrapping_add_signed(address.addend);
                 bytes[address.offset as usize..][..8].copy_from_slice(&target.to_le_bytes().map(Byte::from));
             }
             let start = this.symbols[index];
@@ -145,12 +148,13 @@ impl<'i, 'a> Machine<'i, 'a> {
     }
 
     pub fn launch(&mut self, kernel: usize, arguments: &[Argument]) -> Checked<Ending> {
-        let (buffers, mut traps) = (self.pass(kernel, arguments)?, BTreeSet::new());
+        let (mut buffers, mut traps) = (self.pass(kernel, arguments)?, BTreeSet::new());
         for index in 0..self.launch.grid.iter().map(|&extent| u64::from(extent)).product() {
             self.block = position(index, self.launch.grid);
             self.renew_shared()?;
             self.run_block(kernel, index, &mut traps)?;
         }
+        buffers.extend(outputs(self.program.module).map(|(index, _)| Some(self.symbols[index])));
         let contents = |buffer: Option<u64>| {
             buffer.map_or(Ok(Vec::new()), |start| Ok(self.global.find(start, 0)?.0.bytes.clone()))
         };
@@ -230,7 +234,7 @@ impl<'i, 'a> Machine<'i, 'a> {
 
     /// The index of the function at an address.
     pub fn function_at(&self, address: u64) -> Checked<usize> {
-        let found = (0..self.program.code.len()).find(|&index| function_address(index) == address);
+        let found = (0..self.program.code.len()).find(|&index| function_address(index, self.placement) == address);
         found.map_or_else(|| undefined("it calls what is no function"), Ok)
     }
 }

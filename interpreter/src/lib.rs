@@ -14,8 +14,8 @@ mod value;
 use std::collections::BTreeSet;
 use std::fmt;
 
-use isleta_dsl::{OpId, RuleSet, Type};
-use isleta_engine::ir::Module;
+use isleta_dsl::{OpId, RuleSet, Space, Type};
+use isleta_engine::ir::{Data, Module};
 use isleta_ptx::{Argument, Launch};
 
 use code::Code;
@@ -56,10 +56,15 @@ fn undecided<T>(reason: impl Into<String>) -> Checked<T> {
 /// How a launch must end.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ending {
-    /// By argument, what its buffer holds. Any other argument has no bytes.
+    /// By argument, what its buffer holds. Any other argument has no bytes. Then what each of the [`outputs`] holds.
     Returned(Vec<Vec<Byte>>),
     /// In a trap with one of these codes.
     Trapped(BTreeSet<u64>),
+}
+
+/// The data that a launch can write and the host can then read, with its indices.
+pub fn outputs(module: &Module) -> impl Iterator<Item = (usize, &Data)> {
+    module.data.iter().enumerate().filter(|(_, it)| it.space == Space::Global && !it.is_readonly && !it.is_private)
 }
 
 /// One use of an operation whose meaning only names a function of its operands, as that of a sine does.

@@ -270,7 +270,7 @@ impl<'i, 'a> Machine<'i, 'a> {
         Ok(match native {
             Native::Call { .. } => unreachable!("a call gives no value at once"),
             Native::CallResult => thread.frame().results[inst.immediates[0] as usize].clone(),
-            Native::FunctionAddress => Value::Exact(function_address(inst.immediates[0] as usize)),
+            Native::FunctionAddress => Value::Exact(function_address(inst.immediates[0] as usize, self.placement)),
             Native::Tuple => {
                 let mut bytes = vec![Byte::OPEN; aggregates.size(ty) as usize];
                 for ((offset, field), value) in aggregates.fields(ty).zip(operands) {

@@ -75,9 +75,11 @@ pub fn discover(options: &Options, reporter: &mut Reporter) -> Result<(), Failur
     let programs = paths.iter().map(|path| options.compiler.read(path)).collect::<Result<Vec<_>, _>>()?;
     let output = options.output.as_ref().filter(|path| path.as_os_str() != "-");
     output.into_iter().chain(&options.tests).try_for_each(|path| options.compiler.check_apart(path, &paths))?;
-    if output.zip(options.tests.as_ref()).is_some_and(|(rules, tests)| files::identity(rules) == files::identity(tests))
-    {
-        return Err(reporter.misuse(Diagnostic::error("the rules and their tests need a file each")));
+    let is_shared = |tests: &PathBuf| {
+        tests.as_os_str() == "-" || output.is_some_and(|rules| files::identity(rules) == files::identity(tests))
+    };
+    if options.tests.as_ref().is_some_and(is_shared) {
+        return Err(reporter.misuse(Diagnostic::error("the tests need a file of their own")));
     }
     let Some(solver) = Solver::find(Duration::from_secs(options.timeout.into())) else {
         return Err(Diagnostic::error("there is no solver to prove rules with").with_help(verify::SOLVER_HELP).into());
@@ -105,6 +107,5 @@ pub fn discover(options: &Options, reporter: &mut Reporter) -> Result<(), Failur
     let Discovery { examined, left, unproved, .. } = discovery;
     let object = || json!({ "file": text, "rules": rules.collect::<Vec<_>>(), "examined": examined, "left": left, "unproved": unproved });
     reporter.result(|| if output.is_some() { String::new() } else { text.clone() }, object);
-    let is_refused = options.generalize.is_some() && discovery.rules.is_empty();
-    if discovery.faults.is_empty() && !is_refused { Ok(()) } else { Err(Failure(discovery.faults)) }
+    if discovery.faults.is_empty() { Ok(()) } else { Err(Failure(discovery.faults)) }
 }

@@ -28,7 +28,7 @@ pub struct Options {
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// How many inputs to try on each function of those [default: 100]
-    #[arg(long, value_name = "N", requires = "paths", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     inputs: Option<u32>,
     /// How many programs or terms to try [default: 1000 programs, or 10000 terms]
     #[arg(long, value_name = "N", conflicts_with = "paths")]
@@ -63,7 +63,9 @@ pub fn fuzz(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
     let mut rules = options.compiler.load(options.limits, reporter)?;
     if !options.paths.is_empty() {
         return own::fuzz(options, rules, reporter);
-    } else if rules.declare_terms() {
+    }
+    reporter.warn_of_idle(Vec::from_iter(options.inputs.map(|_| "--inputs".to_owned())), "what is drawn at random");
+    if rules.declare_terms() {
         reporter.warn_of_idle(options.device.words(), "terms");
         let words = [options.compiler.words(), options.limits.words()].concat();
         return terms::fuzz(

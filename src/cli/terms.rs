@@ -7,8 +7,9 @@ use std::fmt::Write;
 use std::path::Path;
 
 use clap::Args;
-use isleta::terms::{Link, Rewriter, Rewritten, RoundTrace, Saturation, Term};
+use isleta::terms::{End, Link, Rewriter, Rewritten, RoundTrace, Saturation, Term};
 use isleta::{Diagnostic, Rules};
+use isleta_dsl::language::Allowance;
 use serde_json::json;
 
 use super::limits::InputLimits;
@@ -55,9 +56,10 @@ fn read_input(rewriter: &Rewriter, limits: InputLimits, input: &Path) -> Result<
     }
 }
 
-/// A schedule's own count of rounds is what its author wants. A full graph may hide a better term.
-fn warn_of_limits(saturations: &[Saturation], reporter: &mut Reporter) {
-    let is_full = |saturation: &&Saturation| saturation.is_cut_short() && saturation.end != isleta::terms::End::Rounds;
+/// A schedule's own count of rounds is what its author wants. Any other limit may hide a better term.
+fn warn_of_limits(saturations: &[Saturation], options: &Options, reporter: &mut Reporter) {
+    let rounds = options.limits.get().rounds.unwrap_or(Allowance::default().rounds);
+    let is_full = |it: &&Saturation| it.is_cut_short() && (it.end != End::Rounds || it.rounds == rounds);
     let help = "a cheaper term may exist; raise the limit with that option, or in the schedule";
     let warning = saturations.iter().rfind(is_full).map(|it| Diagnostic::warning(it.to_string()).with_help(help));
     reporter.diagnose(warning.as_slice());
@@ -103,7 +105,7 @@ pub fn rewrite(options: &Options, reporter: &mut Reporter) -> Result<(), Failure
     }
     if options.dag {
         let shared = rewriter.rewrite_shared(&terms)?;
-        warn_of_limits(&shared.saturations, reporter);
+        warn_of_limits(&shared.saturations, options, reporter);
         let texts = shared.terms.iter().map(show).collect::<Result<Vec<_>, Failure>>()?;
         let results: Vec<_> =
             shared.terms.iter().zip(&texts).map(|(term, text)| json!({ "term": term, "text": text })).collect();
@@ -114,7 +116,7 @@ pub fn rewrite(options: &Options, reporter: &mut Reporter) -> Result<(), Failure
     let mut results = Vec::new();
     for term in &terms {
         let rewritten = rewriter.rewrite(term)?;
-        warn_of_limits(&rewritten.saturations, reporter);
+        warn_of_limits(&rewritten.saturations, options, reporter);
         let (text, Rewritten { term, cost, saturations, .. }) = (show(&rewritten.term)?, rewritten);
         reporter.result(|| format!("{text}\n"), || json!({}));
         results.push(json!({ "term": term, "text": text, "cost": cost, "saturations": saturations }));

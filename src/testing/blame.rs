@@ -45,7 +45,10 @@ pub(crate) fn blame(
     let searches: [&dyn Fn() -> Culprits; 8] = [
         &|| refuted(&needed),
         &|| refuted(&helpers),
-        &|| refuted(&others),
+        // Such a rule may be wrong only elsewhere.
+        &|| {
+            Some(refuted(&others)).filter(|it| !it.is_empty()).map_or(Vec::new(), |it| [suspects(&needed), it].concat())
+        },
         &|| refuted_among(&|it| !it.is_builtin() && it.is_of_commutativity()),
         &|| suspects(&needed),
         &|| suspects(&helpers),

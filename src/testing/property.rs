@@ -45,6 +45,8 @@ pub struct Trials {
     pub undecided: u32,
     /// Why nothing was compared, if so.
     pub skipped: Option<String>,
+    /// The names of the user's rules that were applied to it.
+    pub applied: Vec<String>,
     /// The first on which it did something else. No more were tried.
     pub mismatch: Option<Mismatch>,
 }
@@ -80,6 +82,8 @@ impl Property<'_> {
             Ok(_) => {}
         }
         let subject = Subject::of(self.harnessed.clone(), self.backend)?.on(self.device)?;
+        let applied = subject.applied.iter().map(|&id| self.backend.rules.set.rule(id));
+        trials.applied = applied.filter(|rule| rule.is_user).map(|rule| rule.name.clone()).collect();
         let (mut drawer, oracle) = (Drawer::new(self, &subject, seed)?, Oracle::new(self.backend, self.device));
         let ask = |question: &_, values: &[u128]| oracle.ask(question, values);
         let mut module = self.harnessed.module.clone();

@@ -118,6 +118,11 @@ impl Subject {
         executable.launch(&self.kernel, launch, arguments.iter_mut().map(Into::into))
     }
 
+    /// What the last launch has left in global data, if its device tells.
+    pub(super) fn data(&self, name: &str) -> Option<Vec<u8>> {
+        self.executable.as_ref()?.as_ref().ok()?.borrow().data(name).map(<[u8]>::to_vec)
+    }
+
     fn check_results(
         &self,
         arguments: &[Constant],

@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use isleta_dsl::{OpId, RuleSet};
 
-use crate::cost::cost;
+use crate::cost::{Cost, Unpriced, cost};
 use crate::error::Error;
 use crate::graph::{Graph, Id, Node};
 use crate::report::{Link, Rewritten};
@@ -26,7 +26,7 @@ pub(crate) struct Flaws {
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Price {
     pub flaws: Flaws,
-    pub cost: u64,
+    pub cost: Cost,
     size: u32,
 }
 
@@ -37,7 +37,7 @@ impl Price {
             unpriced: self.flaws.unpriced.saturating_add(other.flaws.unpriced),
             hidden: self.flaws.hidden.saturating_add(other.flaws.hidden),
         };
-        Self { flaws, cost: self.cost.saturating_add(other.cost), size: self.size.saturating_add(other.size) }
+        Self { flaws, cost: self.cost + other.cost, size: self.size.saturating_add(other.size) }
     }
 
     /// Whether such a term can be a result.
@@ -73,8 +73,8 @@ impl Cheapest {
             let (node, hidden) = (graph.node(member.id), graph.is_hidden(member.id).into());
             let (cost, earlier) = (cost(graph, rules, member), uses.len());
             let unspelled = (is_lowered && !has_spelling(rules, node.op)).into();
-            let flaws = Flaws { unspelled, unpriced: cost.is_none().into(), hidden };
-            let price = Price { flaws, cost: cost.unwrap_or(0), size: 1 };
+            let flaws = Flaws { unspelled, unpriced: cost.is_err().into(), hidden };
+            let price = Price { flaws, cost: cost.unwrap_or_default(), size: 1 };
             this.prices[member.id as usize] = price;
             for field in graph.shape(node.op).terms() {
                 uses.push((
@@ -150,11 +150,21 @@ impl Run<'_> {
             let help = cut.map_or("add a rule that gives a term with `prints` for it".into(), ToString::to_string);
             return Err(Error::new(format!("no rule lowers `{}`", rules.op(op).name), help));
         }
-        let unpriced =
-            members().filter(|member| cost(graph, rules, member).is_none()).min_by_key(|it| cheapest.price(it.id).size);
-        let term = cheapest.term(graph, unpriced.map_or(cheapest.choice(class), |member| member.id))?;
-        let help = "its formula reads a fact that no rule gives there, or is negative or not defined";
-        Err(Error::new(format!("the cost of `{term}` cannot be computed"), help))
+        let unpriced = members().filter_map(|member| Some((member.id, cost(graph, rules, member).err()?)));
+        let Some((id, reason)) = unpriced.min_by_key(|&(id, _)| cheapest.price(id).size) else { return Ok(()) };
+        let (term, op) = (cheapest.term(graph, id)?, rules.op(graph.node(id).op));
+        let fault = match reason {
+            Unpriced::Lacks(fact, field) => {
+                let owner = field.map_or("it".to_owned(), |field| format!("its field `{}`", op.operands[field].name));
+                format!("reads the fact `{}`, which no rule gives for {owner}", graph.language.facts[fact].name)
+            }
+            Unpriced::Negative(cost) => format!("gives {cost}, which is negative"),
+            Unpriced::Undefined => "is not defined there".to_owned(),
+        };
+        Err(Error::new(
+            format!("the cost of `{term}` cannot be computed"),
+            format!("the `cost` of `{}` {fault}", op.name),
+        ))
     }
 
     /// The cheapest form of the first root.

@@ -3,16 +3,17 @@
 //! Facts are found anew after each round, so they depend on the graph alone. Each class is tried once, the oldest first,
 //! and again whenever a fact changes that it has read.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use isleta_dsl::language::{ADDING_PHASE, Fact, Field};
-use isleta_dsl::{MatchTree, RuleId};
+use isleta_dsl::{HelperId, MatchTree, RuleId, RuleSet};
 
 use crate::error::Error;
 use crate::evaluate::Evaluator;
 use crate::graph::{Event, Graph, Id};
 use crate::host::Answers;
 use crate::index::Index;
+use crate::report::RuleName;
 use crate::rewriter::Rewriter;
 use crate::round::{Account, Purpose, Round};
 use crate::saturate::Run;
@@ -123,6 +124,7 @@ impl Round<'_, '_> {
         let old = std::mem::replace(&mut self.evaluator.graph.facts, fresh);
         let mut pending = VecDeque::from(index.classes().to_vec());
         let (mut is_pending, mut changes, mut frame) = (vec![true; ids], vec![0; ids], self.frame());
+        let mut conflicts = Conflicts::new();
         while let Some(class) = pending.pop_front().filter(|_| self.evaluator.halt.is_none()) {
             let (graph, mut has_changed) = (&mut *self.evaluator.graph, false);
             (graph.facts.reader, is_pending[class as usize]) = (Some(class), false);
@@ -130,9 +132,13 @@ impl Round<'_, '_> {
             for (number, fact) in facts.iter().enumerate().filter(|(_, fact)| fact.sort == sort) {
                 frame[0] = class;
                 self.walk(&trees[number], &mut frame, 0);
-                while let Some((rule, value)) = self.gathered.pop() {
-                    has_changed |= self.learn((number, fact), class, rule, value)?;
-                }
+                let old = self.evaluator.graph.facts.get(number, class);
+                let new = match fact.merge {
+                    Some(merge) => self.merged(merge, class, old),
+                    None => self.agreed((number, class), old, &mut conflicts),
+                };
+                self.evaluator.graph.facts.values[number][class as usize] = new;
+                has_changed |= new != old;
             }
             if has_changed && changes[class as usize] < MAX_CHANGES {
                 changes[class as usize] += 1;
@@ -142,6 +148,10 @@ impl Round<'_, '_> {
         }
         let graph = &mut *self.evaluator.graph;
         graph.facts.reader = None;
+        if let Some((&(number, class), &values)) = conflicts.first_key_value().filter(|_| self.evaluator.halt.is_none())
+        {
+            return Err(conflict(graph, self.evaluator.rules, &facts[number], class, values));
+        }
         // The nodes of a new class are new themselves, and so are its users.
         let differs = |&&class: &&Id| {
             (class as usize) < old.first_readers.len()
@@ -152,28 +162,45 @@ impl Round<'_, '_> {
         Ok(!changed.is_empty())
     }
 
-    /// Takes in a value that a rule gives, and tells whether the fact has changed.
-    fn learn(&mut self, (number, fact): (usize, &Fact), class: Id, rule: RuleId, new: u32) -> Result<bool, Error> {
-        self.evaluator.graph.note(Event::Fact { rule, class, value: new });
-        let old = self.evaluator.graph.facts.get(number, class);
-        let merged = match (old.filter(|&old| old != new), fact.merge) {
-            (None, _) => new,
-            (Some(old), Some(merge)) => {
-                let value = self.evaluator.call(merge, vec![old, new]).unwrap_or(old);
+    /// Takes the next value that a rule has given for a class.
+    fn next_value(&mut self, class: Id) -> Option<(RuleId, u32)> {
+        self.gathered.pop().inspect(|&(rule, value)| self.evaluator.graph.note(Event::Fact { rule, class, value }))
+    }
+
+    /// What a helper makes of the values that rules have given, and the one that was known.
+    fn merged(&mut self, merge: HelperId, class: Id, mut known: Option<u32>) -> Option<u32> {
+        while let Some((_, mut value)) = self.next_value(class) {
+            if let Some(old) = known.filter(|&old| old != value) {
+                value = self.evaluator.call(merge, vec![old, value]).unwrap_or(old);
                 let rule = self.evaluator.rules.helper(merge).rules[0];
                 self.evaluator.graph.note(Event::Fact { rule, class, value });
-                value
             }
-            (Some(old), None) => return Err(conflict(self.evaluator.graph, fact, class, [old, new])),
-        };
-        self.evaluator.graph.facts.values[number][class as usize] = Some(merged);
-        Ok(old != Some(merged))
+            known = Some(value);
+        }
+        known
+    }
+
+    /// The value that rules give now. It replaces the known one, which may rest on another fact that has since improved.
+    /// For that reason too, a conflict only counts if it is left at the end.
+    fn agreed(&mut self, place: (usize, Id), known: Option<u32>, conflicts: &mut Conflicts) -> Option<u32> {
+        let Some(first) = self.next_value(place.1) else { return known };
+        let mut is_confirmed = known == Some(first.1);
+        conflicts.remove(&place);
+        while let Some(other) = self.next_value(place.1) {
+            is_confirmed |= known == Some(other.1);
+            conflicts.extend((other.1 != first.1).then_some((place, [first, other])));
+        }
+        if is_confirmed { known } else { Some(first.1) }
     }
 }
 
-fn conflict(graph: &mut Graph, fact: &Fact, class: Id, values: [u32; 2]) -> Error {
+/// By fact and class: two rules, with the different values that they give.
+type Conflicts = BTreeMap<(usize, Id), [(RuleId, u32); 2]>;
+
+fn conflict(graph: &mut Graph, rules: &RuleSet, fact: &Fact, class: Id, values: [(RuleId, u32); 2]) -> Error {
     graph.has_conflict = true;
-    let [a, b] = values.map(|value| graph.show(&fact.value, value));
+    let [a, b] =
+        values.map(|(rule, value)| format!("{} by {}", graph.show(&fact.value, value), RuleName::of(rules, rule)));
     let term = graph.oldest_term(class).map_or("a term".to_owned(), |term| format!("`{term}`"));
     let help =
         "a wrong rule may have joined two terms, which `isleta fuzz` can name; if both can hold, add `(merge EXPR)`";

@@ -43,6 +43,7 @@ mod values;
 mod why_not;
 mod words;
 
+pub use cost::Cost;
 pub use error::Error;
 pub use host::{Analysis, Known};
 pub use isleta_dsl::{Diagnostic, Source};

@@ -30,11 +30,19 @@ pub(crate) struct Reader<'a> {
     max_parts: usize,
     /// In a goal: the kind of field that each named wildcard stands for.
     wildcards: Option<FxHashMap<&'a str, Field>>,
+    is_assumption: bool,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(rewriter: &'a Rewriter, source: &'a Source) -> Self {
-        Self { language: &rewriter.language, source, at: 0, max_parts: rewriter.max_parts(), wildcards: None }
+        Self {
+            language: &rewriter.language,
+            source,
+            at: 0,
+            max_parts: rewriter.max_parts(),
+            wildcards: None,
+            is_assumption: false,
+        }
     }
 
     pub fn with_wildcards(self) -> Self {
@@ -61,6 +69,7 @@ impl<'a> Reader<'a> {
 
     /// The sides of `TERM = TERM`.
     pub fn equation(mut self) -> Result<[Term; 2], Error> {
+        self.is_assumption = true;
         let left = self.token().map(|first| self.term(first, None)).transpose()?;
         match (left, self.token()) {
             (Some(left), Some(sign)) if self.text(&sign) == "=" && self.language.list_of(left.op()).is_none() => {
@@ -125,6 +134,7 @@ impl<'a> Reader<'a> {
                     }
                     None => root.as_ref(),
                 };
+                self.refuse_false_wildcard(&token)?;
                 match field {
                     Some(field) if let Some(wildcard) = self.wildcard(&token, field)? => items.push(wildcard),
                     None => open.extend(self.start(&token, None, &mut items)?),
@@ -148,6 +158,22 @@ impl<'a> Reader<'a> {
             None => ("term", self.max_parts, "`--max-parts` raises the limit"),
         };
         if parts > most { Err(self.error(token, format!("a {what} has at most {most} parts"), help)) } else { Ok(()) }
+    }
+
+    /// It would be read as a name.
+    fn refuse_false_wildcard(&self, token: &Token) -> Result<(), Error> {
+        let name = self.text(token);
+        if self.wildcards.is_some() && name.ends_with("...") {
+            return Err(self.error(
+                token,
+                "a goal has no wildcard for several items",
+                "write one for each, or for the list",
+            ));
+        }
+        if self.is_assumption && (name == "_" || name.starts_with('?')) {
+            return Err(self.error(token, "an assumption has no wildcards", "what holds for all terms is a rule"));
+        }
+        Ok(())
     }
 
     fn wildcard(&mut self, token: &Token, field: &Field) -> Result<Option<Item>, Error> {

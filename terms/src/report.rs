@@ -5,6 +5,7 @@ use std::fmt;
 use isleta_dsl::{RuleId, RuleSet};
 use serde::Serialize;
 
+use crate::cost::Cost;
 use crate::term::Term;
 
 /// The cheapest term that was found, and how the search went.
@@ -14,11 +15,11 @@ pub struct Rewritten {
     /// The term.
     pub term: Term,
     /// The sum of the costs of its constructors.
-    pub cost: u64,
+    pub cost: Cost,
     /// The names and the values of the facts that are known of it.
     pub facts: Vec<(String, String)>,
     /// The cheapest equal term that starts with another node, and its cost.
-    pub runner_up: Option<(Term, u64)>,
+    pub runner_up: Option<(Term, Cost)>,
     /// The saturations of the schedule, in order.
     pub saturations: Vec<Saturation>,
     /// The rules that have matched, by name.
@@ -32,14 +33,14 @@ pub struct Shared {
     /// One for each input.
     pub terms: Vec<Term>,
     /// The sum of the costs of their distinct parts.
-    pub cost: u64,
+    pub cost: Cost,
     /// The saturations of the schedule, in order.
     pub saturations: Vec<Saturation>,
     /// The rules that have matched, by name.
     pub usage: Vec<Usage>,
 }
 
-/// What three ways of extracting cost, if each distinct part is paid for once.
+/// What three ways of extracting cost in one unit, if each distinct part is paid for once.
 #[derive(Clone, Copy, Debug)]
 #[doc(hidden)]
 pub struct SharingGap {

@@ -3,8 +3,9 @@
 //! Matching reads the index, so no rule sees what another has made in the same round, and the order of the rules
 //! does not show. A match whose nodes are all as they were when its rule last ran is skipped.
 
-use isleta_dsl::language::{MAX_OPERANDS, TermPrimitive};
+use isleta_dsl::language::{Candidates, MAX_OPERANDS, TermPrimitive};
 use isleta_dsl::{Case, Expr, MatchTree, Primitive, Register, Rule, RuleId, Step};
+use rustc_hash::FxHashSet;
 
 use crate::evaluate::{Evaluator, Halt, load};
 use crate::graph::{Id, Node};
@@ -23,6 +24,8 @@ pub(crate) struct Account {
     /// Its matches and results depend on the matched nodes alone.
     pub is_local: bool,
     has_root: bool,
+    /// It can match one list in many ways.
+    splits_lists: bool,
     pub matched: u64,
     pub applied: u64,
     pub nodes: u64,
@@ -30,7 +33,10 @@ pub(crate) struct Account {
 
 impl Account {
     pub fn of(rule: &Rule) -> Self {
-        Self { is_local: is_local(rule), has_root: starts_with_root(rule), ..Self::default() }
+        let splits =
+            |it: &Expr| matches!(it, Expr::Primitive(Primitive::Term(TermPrimitive::Each(Candidates::Suffixes)), _));
+        let splits_lists = rule.expressions().any(splits);
+        Self { is_local: is_local(rule), has_root: starts_with_root(rule), splits_lists, ..Self::default() }
     }
 }
 
@@ -73,11 +79,22 @@ pub(crate) struct Round<'a, 'b> {
     max_nodes: usize,
     /// The node that each [`Step::Node`] on the way has matched.
     path: Vec<Id>,
+    /// The nodes that a rule about lists has subsumed. Its other ways to match one are found in the replacement, and
+    /// taking them all would make every subset of them.
+    replaced: FxHashSet<(RuleId, Id)>,
 }
 
 impl<'a, 'b> Round<'a, 'b> {
     pub fn new(evaluator: Evaluator<'a>, accounts: &'b mut [Account], purpose: Purpose, max_nodes: usize) -> Self {
-        Self { evaluator, accounts, purpose, gathered: Vec::new(), max_nodes, path: Vec::new() }
+        Self {
+            evaluator,
+            accounts,
+            purpose,
+            gathered: Vec::new(),
+            max_nodes,
+            path: Vec::new(),
+            replaced: FxHashSet::default(),
+        }
     }
 
     /// Registers enough for any rule.
@@ -197,6 +214,10 @@ impl<'a, 'b> Round<'a, 'b> {
         if !has_root && graph.sort(class) != rule.sort {
             return Some(());
         }
+        let list_holder = if account.splits_lists && has_root { Some((id, self.path[0])) } else { None };
+        if list_holder.is_some_and(|holder| self.replaced.contains(&holder)) {
+            return Some(());
+        }
         if account.quota_left == 0 {
             account.is_cut = true;
             return Some(());
@@ -215,6 +236,7 @@ impl<'a, 'b> Round<'a, 'b> {
             }
             if self.evaluator.has_subsumed {
                 self.hide(class, has_root, result);
+                self.replaced.extend(list_holder.filter(|&(_, node)| self.evaluator.graph.is_hidden(node)));
             }
         }
         let (graph, account) = (&*self.evaluator.graph, &mut self.accounts[id.index()]);

@@ -2,7 +2,7 @@
 
 use isleta_extraction::Extractor;
 
-use crate::cost::cost;
+use crate::cost::{Cost, cost};
 use crate::error::Error;
 use crate::extract::Cheapest;
 use crate::graph::Id;
@@ -12,21 +12,27 @@ use crate::rewriter::Rewriter;
 use crate::saturate::{Aim, Run};
 use crate::term::Term;
 
+/// The search counts in whole units, of which the cheapest trees cost about 2 to this power.
+const UNIT_BITS: i32 = 38;
+
 impl Rewriter {
     /// Runs the schedule on all terms in one e-graph, and gives equal ones that are cheap together if each distinct part
-    /// is paid for once.
+    /// is paid for once. The terms count as one program: the results are right wherever all of them are defined.
     ///
     /// That cost is the least there is where the graph is small, and never above that of the cheapest trees.
     pub fn rewrite_shared(&self, terms: &[Term]) -> Result<Shared, Error> {
         let mut run = self.run(terms, Aim::Cheapest, false)?;
         let (cheapest, roots) = (run.cheapest(), run.classes_of_roots());
         roots.iter().try_for_each(|&root| run.check_choice(&cheapest, root))?;
-        let extractor = run.share(&cheapest, &roots);
-        let mut choices = vec![0; run.graph.ids()];
-        extractor.needed().for_each(|(class, form)| choices[class as usize] = extractor.node(form).unwrap_or(class));
+        let (costs, mut choices, mut total) = (run.own_costs(), vec![0; run.graph.ids()], Cost::default());
+        let (extractor, _) = run.share(&cheapest, &costs, &roots);
+        for (class, form) in extractor.needed() {
+            let id = extractor.node(form).unwrap_or(class);
+            (choices[class as usize], total) = (id, total + costs[id as usize]);
+        }
         let node = |class: Id| *run.graph.node(choices[class as usize]);
         let terms = roots.iter().map(|&root| run.graph.term(&node(root), node)).collect::<Result<_, _>>()?;
-        Ok(Shared { terms, cost: extractor.cost(), usage: run.usage(), saturations: run.saturations })
+        Ok(Shared { terms, cost: total, usage: run.usage(), saturations: run.saturations })
     }
 
     /// Measures [`Rewriter::rewrite_shared`] against an exact search of so many steps.
@@ -34,9 +40,7 @@ impl Rewriter {
     pub fn sharing_gap(&self, terms: &[Term], steps: u32) -> Result<SharingGap, Error> {
         let mut run = self.run(terms, Aim::Cheapest, false)?;
         let (cheapest, roots) = (run.cheapest(), run.classes_of_roots());
-        let (extractor, is_in_tree) = (run.share(&cheapest, &roots), cheapest.reached_from(&run.graph, roots));
-        let in_trees = run.graph.members().iter().filter(|member| is_in_tree[member.id as usize]);
-        let of_trees = in_trees.filter_map(|member| cost(&run.graph, &self.rules, member)).sum();
+        let (extractor, of_trees) = run.share(&cheapest, &run.own_costs(), &roots);
         Ok(SharingGap {
             classes: extractor.classes(),
             of_trees,
@@ -47,23 +51,34 @@ impl Rewriter {
 }
 
 impl Run<'_> {
-    fn share(&mut self, cheapest: &Cheapest, roots: &[Id]) -> Extractor {
+    /// By node.
+    fn own_costs(&self) -> Vec<Cost> {
+        let mut costs = vec![Cost::default(); self.graph.ids()];
+        for member in self.graph.members() {
+            costs[member.id as usize] = cost(&self.graph, &self.rewriter.rules, member).unwrap_or_default();
+        }
+        costs
+    }
+
+    /// Also gives what the cheapest trees cost in the extractor's units.
+    fn share(&mut self, cheapest: &Cheapest, costs: &[Cost], roots: &[Id]) -> (Extractor, u64) {
         let (index, graph) = (Index::of(&mut self.graph, true), &self.graph);
-        let mut costs = vec![0; graph.ids()];
-        graph
-            .members()
-            .iter()
-            .for_each(|it| costs[it.id as usize] = cost(graph, &self.rewriter.rules, it).unwrap_or(0));
+        let is_in_tree = cheapest.reached_from(graph, roots.to_vec());
+        let of_trees = || costs.iter().zip(&is_in_tree).filter(|it| *it.1).map(|it| *it.0);
+        // A power of two keeps whole costs exact. What is far dearer than the trees is never chosen, whatever it costs.
+        let unit =
+            (f64::from(of_trees().sum::<Cost>()).log2().ceil() - f64::from(UNIT_BITS)).exp2().max(f64::MIN_POSITIVE);
+        let units = |cost: Cost| ((f64::from(cost) / unit).round() as u64).min(4 << UNIT_BITS);
         let mut extractor = Extractor::new(graph.ids(), roots, |class, extractor| {
             let mut ids: Vec<_> = index.nodes(class).map(|(_, entry)| entry.id).collect();
             ids.retain(|&id| cheapest.price(id).flaws == cheapest.price(cheapest.choice(class)).flaws);
             ids.sort_unstable_by_key(|&id| (cheapest.price(id), id));
             for (id, node) in ids.into_iter().map(|id| (id, graph.node(id))) {
                 let operands = graph.shape(node.op).terms().map(|field| node.fields[field]);
-                extractor.add_form(Some(id), costs[id as usize], operands);
+                extractor.add_form(Some(id), units(costs[id as usize]), operands);
             }
         });
-        extractor.search_from(|class| (cheapest.choice(class), cheapest.price(cheapest.choice(class)).cost));
-        extractor
+        extractor.search_from(|class| (cheapest.choice(class), units(cheapest.price(cheapest.choice(class)).cost)));
+        (extractor, of_trees().map(units).sum())
     }
 }

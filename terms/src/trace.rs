@@ -3,7 +3,7 @@
 use isleta_dsl::language::Field;
 use serde::Serialize;
 
-use crate::cost::cost;
+use crate::cost::{Cost, cost};
 use crate::error::Error;
 use crate::extract::Cheapest;
 use crate::graph::{Id, Member};
@@ -43,7 +43,7 @@ pub struct RoundTrace {
     /// The cheapest form of the input.
     pub term: Term,
     /// Its cost.
-    pub cost: u64,
+    pub cost: Cost,
 }
 
 /// A set of equal terms.
@@ -67,7 +67,7 @@ pub struct NodeTrace {
     /// Its fields.
     pub fields: Vec<FieldTrace>,
     /// Its own cost, and that of the cheapest term that starts with it, unless that cannot be computed.
-    pub costs: Option<(u64, u64)>,
+    pub costs: Option<(Cost, Cost)>,
     /// A rule has replaced it.
     pub is_hidden: bool,
 }
@@ -135,7 +135,7 @@ impl Run<'_> {
             Field::Term(_) => FieldTrace::Class(index_of(code)),
             _ => FieldTrace::Atom(graph.show(field, code)),
         };
-        let own = cost(graph, &self.rewriter.rules, member).filter(|_| price.flaws.unpriced == 0);
+        let own = cost(graph, &self.rewriter.rules, member).ok().filter(|_| price.flaws.unpriced == 0);
         NodeTrace {
             head: constructor.name.clone(),
             fields: constructor.fields.iter().zip(node.fields).map(field).collect(),

@@ -176,6 +176,14 @@ fn a_users_file_needs_no_folder_for_the_dialect() {
 }
 
 #[test]
+fn a_helper_that_is_left_out_gives_way_to_no_built_in_one() {
+    let text = "(decl pure lower_bound (Value) u64) (rule (lower_bound _) (u64_newer 100))
+        (rule r (simplify (umax $I32 x (iconst_u _ c))) (if-let true (u64_gt_eq (lower_bound x) c)) (subsume x))";
+    let rules = Rules::with_cranelift(crate_with(text).path(), &[]).unwrap();
+    assert_eq!(verdicts(&rules)[0].1, Verdict::Unknown("it uses `lower_bound`, which nothing provides".into()));
+}
+
+#[test]
 fn a_users_names_shadow_those_of_the_dialect_and_of_its_files() {
     let own = "(decl pure ty_mask (Type) u64) (rule (ty_mask _) 3) (decl pure cmp_true () u64) (rule (cmp_true) 3)
         (rule mine (simplify (ineg $I8 x)) (if-let 3 (u64_and (ty_mask $I8) (cmp_true)))

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::shell::{command, finish, folder, isleta, json, succeeds};
+use crate::shell::{command, fails, finish, folder, isleta, json, succeeds};
 use crate::support::has_tool;
 
 /// A function of `x` and `y`, whose lines end with `r`.
@@ -115,14 +115,23 @@ fn a_written_rule_is_generalized() {
     let written =
         "(rule clear (simplify (ishl $I32 (ushr _ x (iconst_u _ 5)) (iconst_u _ 5))) (band $I32 x (iconst_s $I32 -32)))
                    (rule wrong (simplify (isub $I32 x y)) (iadd $I32 x y))
-                   (rule late (lower (ineg $I32 x)) (ptx.neg $I32 x))";
-    let folder = folder(&[("my.isle", written)]);
+                   (rule late (lower (ineg $I32 x)) (ptx.neg $I32 x))
+                   (rule bounded (simplify (umax $I32 x (iconst_u _ c))) (if-let true (u64_gt_eq (lower_bound x) c)) (subsume x))";
+    let above = program("bit: i32 = iconst 256; high: i32 = bor x, bit; c: i32 = iconst 200; r: i32 = umax high, c");
+    let zero = program("c: i32 = iconst 0; r: i32 = umax x, c");
+    let folder = folder(&[("my.isle", written), ("above.ir", &above), ("zero.ir", &zero), ("out.isle", "kept")]);
     let found = rules(&folder, "discover --generalize clear --rules my.isle --disable wrong");
     let pattern = "(simplify (ishl (narrow_or_word ty) (ushr _ x (iconst_u _ a)) (iconst_u _ a)))";
     assert!(found[0].starts_with(pattern) && found[0].contains("(u64_shl (ty_umax ty) (u64_into_u32 a))"), "{found:?}");
-    for (rule, message) in [("late", "cannot be generalized"), ("missing", "there is no rule")] {
-        assert!(isleta(&folder, &format!("discover --generalize {rule} --rules my.isle")).err.contains(message));
+    for (rule, message) in [
+        ("late", "cannot be generalized"),
+        ("missing", "there is no rule"),
+        ("wrong", "`wrong` is wrong"),
+        ("bounded above.ir zero.ir --disable drop_needless_maximum", "applies to less than `bounded`"),
+    ] {
+        fails(&folder, &format!("discover --generalize {rule} --rules my.isle -o out.isle"), 1, message);
     }
+    assert_eq!(fs::read_to_string(folder.path().join("out.isle")).unwrap(), "kept");
 }
 
 #[test]

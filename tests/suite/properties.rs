@@ -169,3 +169,40 @@ fn every_case_does_what_it_means() {
     let compared = trials.iter().filter(|(_, it)| it.agreed > 0).count();
     assert!(10 * compared > 8 * trials.len(), "only {compared} of {} functions are compared", trials.len());
 }
+
+#[test]
+fn global_data_is_compared_and_the_address_of_a_function_is_not() {
+    let program = "target triple = \"nvptx64-nvidia-cuda\"
+@result = addrspace(1) global i32 0
+@callback = addrspace(1) global ptr null
+define void @nothing() {
+  ret void
+}
+define ptx_kernel void @k(i32 %a) {
+  %half = ashr i32 %a, 1
+  store i32 %half, ptr addrspace(1) @result
+  store ptr @nothing, ptr addrspace(1) @callback
+  ret void
+}
+; launch: grid=1 block=1 -6 ==
+";
+    let idle = "(rule idle (simplify (rotl $I32 x (iconst_u _ 32))) x)";
+    let folder = folder(&[("k.ll", program), ("wrong.isle", WRONG), ("idle.isle", idle)]);
+    assert!(
+        succeeds(&folder, "fuzz k.ll --rules idle.isle").starts_with("never applied: idle (idle.isle:1)\n1 functions")
+    );
+    let ran = isleta(&folder, "fuzz k.ll --rules wrong.isle");
+    assert!(ran.out.contains("`%result`: expected 0x") && ran.out.contains("wrong forget_sign"), "{}", ran.out);
+    assert_eq!(isleta(&folder, "test fuzz-findings --rules wrong.isle").status, 1);
+    succeeds(&folder, "test fuzz-findings");
+}
+
+#[test]
+fn the_rule_that_a_mismatch_needs_is_named_beside_one_that_is_only_wrong_elsewhere() {
+    let rules = "(rule bystander (simplify (umin $I32 x (iconst_u _ 1001))) (subsume x))
+        (rule guilty (simplify (icmp $I8 (IntCC.Equal) (imul $I32 x x) (iconst_u _ 0x2f45a9c1))) (subsume (iconst_u $I8 0)))";
+    let program = "function %f(i32) -> i32, i8 {\nblock0(v0: i32):\nv1 = urem_imm v0, 1000\nv2 = iconst.i32 1001
+        v3 = umin v1, v2\nv4 = imul v0, v0\nv5 = icmp_imm eq v4, 0x2f45a9c1\nreturn v3, v5\n}\n; run: %f(1638183649) == [649, 1]";
+    let mismatch = fuzz(&compiler_with(rules), &Source::new("f.clif", program), 1).remove(0).mismatch.unwrap();
+    assert_eq!(Vec::from_iter(mismatch.culprits.iter().map(|(rule, _)| &*rule.name)), ["guilty", "bystander"]);
+}

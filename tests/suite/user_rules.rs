@@ -309,6 +309,28 @@ fn a_helper_in_the_result_sees_both_operand_orders() {
 }
 
 #[test]
+fn a_helper_with_the_name_of_a_primitive_leaves_built_in_rules_alone() {
+    let own = "(decl pure u64_wrapping_add (u64 u64) u64) (rule mine (u64_wrapping_add x _) x)";
+    let text = function("v3 = iadd_imm v0, 3; v9 = iadd_imm v3, 4") + "\n; run: %f(1, 0, 0) == 8";
+    // With a new rule for a built-in helper, the built-in files are compiled again.
+    for more in ["", "(rule extend 9 (ty_smax $I8) 127)"] {
+        assert_passes(&compiler_with(&format!("{own} {more}")), &clif(&text));
+    }
+}
+
+#[test]
+fn two_files_may_add_the_same_phase() {
+    let with = |second| {
+        isleta::Rules::with_files(&[
+            Source::new("a.isle", "(phase polish (after lower))"),
+            Source::new("b.isle", second),
+        ])
+    };
+    assert!(with("(phase polish (after lower)) ; again").is_ok());
+    assert!(with("(phase polish (after simplify))").is_err());
+}
+
+#[test]
 fn shadowing_leaves_keywords_and_variants_alone() {
     let rules = "
         (type Test (enum eq other))

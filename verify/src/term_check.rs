@@ -32,7 +32,14 @@ use smt::Question;
 /// Checks one rule of a term language: that of a phase, or of a fact that has a meaning.
 pub fn verify_term_rule(rules: &RuleSet, language: &Language, rule: RuleId, solver: Option<&Solver>) -> Verdict {
     let mut expressions = Expressions::default();
-    let explored = explore::explore(rules, language, rule, &mut expressions);
+    let mut explored = explore::explore(rules, language, rule, &mut expressions);
+    // One class may stand in several scopes, so a claim about a single choice of values is then not enough.
+    if let Some((_, scope)) = language.constructors().find(|(_, it)| it.has_scope() && language.has_partial_terms())
+        && explored.applications.iter().any(|application| application.may_widen_domain(language))
+    {
+        let name = &scope.name;
+        explored.gap.get_or_insert(format!("it relies on a term being defined, which inside `{name}` it need not be"));
+    }
     let claim = |application| Claim::new((rules, language), rule, application, &mut expressions);
     let claims = match explored.applications.into_iter().map(claim).collect::<Result<Vec<_>, _>>() {
         Ok(claims) => claims,
@@ -52,13 +59,14 @@ fn test_on_terms(rules: &RuleSet, rule: RuleId, what: &str) -> Verdict {
         Ok(0) => Verdict::Unknown(format!("it uses {what}, and it applied to no small term that has a value")),
         Ok(count) => Verdict::Tested(format!("it uses {what}, so it was run on {count} small terms")),
         Err(finding) => {
-            let inputs = [vec![("the term".to_owned(), finding.before.to_string())], finding.inputs].concat();
+            let (caveat, [original, result]) = (finding.caveat(), finding.values.clone());
+            let inputs = [vec![("the term".to_owned(), finding.before.to_string())], finding.inputs.clone()].concat();
             Verdict::Wrong(match finding.after {
-                Some(_) => Counterexample::of_terms(inputs, finding.values),
-                None => Counterexample::of_term(
-                    inputs,
-                    format!("it gives {}, but {}", finding.values[0], finding.values[1]),
-                ),
+                Some(_) if caveat.is_empty() => Counterexample::of_terms(inputs, finding.values),
+                Some(_) => {
+                    Counterexample::of_term(inputs, format!("it gives {original}, and its result {result}{caveat}"))
+                }
+                None => Counterexample::of_term(inputs, format!("it gives {original}, but {result}{caveat}")),
             })
         }
     }

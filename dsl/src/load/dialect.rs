@@ -71,7 +71,7 @@ pub(crate) fn adapt(
     drop_externs(user, &vocabulary, &files.own, problems);
     let first_of_user = user.partition_point(|form| files.own.contains(&form.span.file));
     let (own, others) = user.split_at_mut(first_of_user);
-    shadow::rename(own, others, problems);
+    shadow::rename(own, |_| false, others, problems);
 
     let defined: FxHashSet<_> =
         user.iter().filter_map(|form| Some(defined_name(form)?.as_symbol()?.to_owned())).collect();

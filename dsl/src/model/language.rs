@@ -117,6 +117,12 @@ impl Constructor {
     pub(crate) fn plain(name: String, fields: Vec<Field>, sort: SortId) -> Self {
         Self { name, fields, sort, is_literal: false, means: None, attributes: Vec::new(), cost: None }
     }
+
+    /// Whether it is a binder or a conditional: one of its terms [need not be defined](Formula::defers) where it is.
+    pub fn has_scope(&self) -> bool {
+        let terms = (0..self.fields.len()).filter(|&field| matches!(self.fields[field], Field::Term(_)));
+        self.means.iter().any(|means| terms.clone().any(|field| means.defers(field)))
+    }
 }
 
 /// What an operand of a term holds, or a fact.
@@ -254,6 +260,21 @@ impl Language {
     /// All constructors, in the order of their declarations.
     pub fn constructors(&self) -> impl Iterator<Item = (OpId, &Constructor)> {
         (0..).map(OpId).zip(&self.constructors)
+    }
+
+    /// Whether some term may not be defined.
+    pub fn has_partial_terms(&self) -> bool {
+        let mut meanings = self.constructors.iter().flat_map(|constructor| &constructor.means);
+        meanings.any(Formula::is_partial) || (0..self.attributes.len()).any(|it| self.is_partial_attribute(it))
+    }
+
+    /// Whether a term may lack the attribute with this index, though it has a value.
+    pub fn is_partial_attribute(&self, index: usize) -> bool {
+        let clauses = || self.constructors.iter().flat_map(|constructor| &constructor.attributes);
+        let reads_another = |part: &Formula| matches!(part.kind, FormulaKind::Attribute(other, ..) if other != index);
+        let has_partial_clause = clauses().any(|(_, formula)| formula.is_partial());
+        let mut own = clauses().filter(|clause| clause.0 == index);
+        own.any(|(_, formula)| formula.is_partial() || (has_partial_clause && formula.has(&reads_another)))
     }
 
     /// The sort with this name.

@@ -41,13 +41,43 @@ fn spell_out_in(sexp: &mut Sexp, formats: &FxHashMap<String, Format>) -> Checked
     items.iter_mut().try_for_each(|item| spell_out_in(item, formats))
 }
 
+/// The significant digits of a decimal number.
+fn digits(text: &str) -> String {
+    let mantissa = text.split(['e', 'E']).next().unwrap_or(text);
+    mantissa.replace(|c: char| !c.is_ascii_digit(), "").trim_matches('0').to_owned()
+}
+
 fn nearest(text: &str, to: Format) -> Option<u128> {
-    // By way of an f64, a number beside a tie would be rounded twice.
-    if let (Format::F32, Ok(single)) = (to, text.parse::<f32>()) {
-        return Some(single.to_bits().into());
+    let mut bits = parse_float(text)?.to_bits();
+    // An f64 that is not exact is made odd, so that it is no tie of a narrower format and is not rounded twice.
+    if to != Format::F64 && !text.contains('/') && bits.is_multiple_of(2) && f64::from_bits(bits).is_normal() {
+        let exact = digits(&format!("{:.800e}", f64::from_bits(bits)));
+        bits = bits.wrapping_add_signed(digits(text).cmp(&exact) as i64);
     }
     let (from, rounding) = (Format::F64, Rounding::NearestEven);
     let mode = Mode { from, to, rounding, flushes_operands: false, flushes_result: false, saturates: false };
-    let double = Bits { value: parse_float(text)?.to_bits().into(), width: 64 };
+    let double = Bits { value: bits.into(), width: 64 };
     InMode::of(Operator::FloatConvert, mode).apply([double; 3], to.width())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_beside_a_tie_is_rounded_once() {
+        let cases = [
+            ("1.00048828125", Format::F16, 0x3c00),
+            ("1.00048828125000000001", Format::F16, 0x3c01),
+            ("-1.00146484374999999999", Format::F16, 0xbc01),
+            ("1.00146484375", Format::F16, 0x3c02),
+            ("1.0000000596046447753906250001", Format::F32, 0x3f80_0001),
+            ("0.1", Format::F32, 0.1f32.to_bits().into()),
+            ("0.1", Format::F64, 0.1f64.to_bits().into()),
+            ("-0.0", Format::F32, 0x8000_0000),
+        ];
+        for (text, format, bits) in cases {
+            assert_eq!(nearest(text, format), Some(bits), "{text}");
+        }
+    }
 }

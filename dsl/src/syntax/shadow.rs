@@ -40,13 +40,19 @@ fn defines(form: &Sexp, name: &Sexp) -> bool {
     name.as_symbol().is_some_and(|name| !is_extern || name.starts_with('$'))
 }
 
-pub(crate) fn rename(builtin: &[Sexp], user: &mut [Sexp], problems: &mut Vec<Problem>) {
+/// `is_implicit` tells the built-in names that no form defines.
+pub(crate) fn rename(
+    builtin: &[Sexp],
+    is_implicit: impl Fn(&str) -> bool,
+    user: &mut [Sexp],
+    problems: &mut Vec<Problem>,
+) {
     let taken: FxHashSet<_> = builtin.iter().filter_map(|form| defined_name(form)?.as_symbol()).collect();
     let mut shadows = FxHashSet::default();
     for form in &*user {
         let Some(name) = defined_name(form) else { continue };
-        let Some(&text) = name.as_symbol().and_then(|text| taken.get(text)) else { continue };
-        shadows.insert(text);
+        let Some(text) = name.as_symbol().filter(|&text| taken.contains(text) || is_implicit(text)) else { continue };
+        shadows.insert(text.to_owned());
         if let Some(("op", _)) = form.as_form() {
             let help = format!("built-in rules keep the built-in one; to change its cost, write `(cost {text} N)`");
             problems.push(name.span.warning(format!("`{text}` shadows a built-in operation"), help));

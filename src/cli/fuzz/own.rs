@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use indicatif::ProgressBar;
-use isleta::{Diagnostic, Limits, Mismatch, Rules, Trials};
+use isleta::{Diagnostic, Fuzzer, Limits, Mismatch, Rules, Trials};
 use serde_json::{Value, json};
 
 use super::{Options, replay_line};
@@ -57,9 +57,12 @@ pub fn fuzz(options: &Options, rules: Rules, reporter: &mut Reporter) -> Result<
     let [agreed, undefined, undecided] = [sum(|it| it.agreed), sum(|it| it.undefined), sum(|it| it.undecided)];
     let [mismatches, skipped] = [sum(|it| it.mismatch.is_some().into()), sum(|it| it.skipped.is_some().into())];
     let inputs = format!("{agreed} inputs agreed, {undefined} undefined, {undecided} undecided");
+    let mut unapplied = Fuzzer::new(&compiler).user_rules();
+    unapplied.retain(|rule| all.iter().all(|trials| trials.skipped.is_some() || !trials.applied.contains(&rule.name)));
+    let untested: String = unapplied.iter().map(|rule| format!("never applied: {rule}\n")).collect();
     reporter.result(
-        || format!("{} functions, {mismatches} mismatches, {skipped} skipped; {inputs}\n", all.len()),
-        || json!({ "functions": entries, "mismatches": mismatches, "skipped": skipped }),
+        || format!("{untested}{} functions, {mismatches} mismatches, {skipped} skipped; {inputs}\n", all.len()),
+        || json!({ "functions": entries, "mismatches": mismatches, "skipped": skipped, "never_applied": unapplied }),
     );
     faults.extend(
         (agreed + mismatches == 0 && faults.is_empty()).then(|| Diagnostic::error("nothing has been compared")),

@@ -44,8 +44,14 @@ pub fn fuzz(
         progress.set_position(tried);
     }
     progress.finish_and_clear();
-    let mut unchecked = rules.rewriter()?.fuzzer().rules();
+    let fuzzer = rules.rewriter()?.fuzzer();
+    let mut unchecked = fuzzer.rules();
     unchecked.retain(|rule| !checked.contains(&rule.name));
+    let meaningless = fuzzer.terms_without_meaning().join("`, `");
+    if !meaningless.is_empty() && skipped < tried {
+        let warning = Diagnostic::warning(format!("no step with `{meaningless}` was checked"));
+        reporter.diagnose(&[warning.with_help("a term needs a `means` clause for that")]);
+    }
     let untested: String = unchecked.iter().map(|rule| format!("never applied: {rule}\n")).collect();
     reporter.result(
         || format!("{untested}{tried} terms, {} mismatches, {skipped} skipped\n", findings.len()),

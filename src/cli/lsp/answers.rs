@@ -63,7 +63,10 @@ impl<'a> Question<'a> {
     fn resolve(&self) -> Option<(&Definition, Option<&'a Outline>)> {
         let word = &self.text()[self.cursor.word.clone()];
         let binding = self.cursor.binding.iter().map(|variable| (variable, Some(self.files[0])));
-        binding.chain(self.candidates()).find(|(definition, _)| definition.name == word)
+        // A variant or a flag is declared without its type.
+        let declared = || self.files[0].definitions().iter().find(|it| it.place.as_ref() == Some(&self.cursor.word));
+        let named = binding.chain(self.candidates()).find(|(definition, _)| definition.name == word);
+        named.or_else(|| declared().map(|definition| (definition, Some(self.files[0]))))
     }
 
     pub fn hover(&self) -> Option<Hover> {

@@ -45,7 +45,7 @@ pub fn page(traces: &[(Term, Trace)]) -> String {
             .map(|link| vec![text(&link.term), text(&link.rule) + if link.is_backward { ", backwards" } else { "" }]);
         table(&mut out, "Chain", &["Term", "Rule"], [vec![text(term), String::new()]].into_iter().chain(links));
         let rounds = rounds.iter().map(|it| {
-            let counts = [it.round.into(), it.nodes as u64, it.classes as u64, it.cost].map(text);
+            let counts = [text(it.round), text(it.nodes), text(it.classes), text(it.cost)];
             [vec![text(it.phases.join(", "))], counts.into(), vec![text(&it.term), text(super::applied_text(it))]]
                 .concat()
         });

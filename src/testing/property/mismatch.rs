@@ -6,7 +6,7 @@ use isleta_dsl::Source;
 use isleta_engine::{Question, ir};
 use isleta_frontend::Heading;
 use isleta_frontend::claim::Expectation;
-use isleta_interpreter::{Byte, Ending, Placement, Stop};
+use isleta_interpreter::{Byte, Ending, Placement, Stop, outputs};
 use isleta_ptx::Argument;
 use isleta_terms::RuleName;
 
@@ -197,10 +197,17 @@ impl Property<'_> {
     /// The lines that claim what is expected.
     fn claims(&self, reference: &Reference<'_>, input: &Input, text: &str, expected: &Ending) -> String {
         let keyword = if self.harnessed.is_kernel { "launch" } else { "run" };
+        // No other claim is about global data, or about a part of a buffer, but a property tries the claimed input first.
+        let property =
+            |is_needed| if is_needed || outputs(&self.harnessed.module).count() > 0 { "; property: 1\n" } else { "" };
         let buffers = match expected {
             Ending::Returned(buffers) if self.harnessed.is_kernel => buffers,
             Ending::Returned(buffers) => {
-                return format!("; run: {text} == {}\n", reference.results(&Byte::sample(&buffers[0])));
+                return format!(
+                    "; run: {text} == {}\n{}",
+                    reference.results(&Byte::sample(&buffers[0])),
+                    property(false)
+                );
             }
             Ending::Trapped(codes) => {
                 let names: Vec<_> = codes.iter().filter_map(|&code| ir::trap_code_name(code)).collect();
@@ -216,8 +223,6 @@ impl Property<'_> {
             })
         };
         let words: Vec<_> = buffers.iter().zip(&input.arguments).zip(&*input.contents).filter_map(after).collect();
-        // A launch cannot claim a part of a buffer, but a property tries that launch first.
-        let property = if words.iter().any(|word| word == "_") { "; property: 1\n" } else { "" };
-        format!("; launch: {text} == {}\n{property}", words.join(" "))
+        format!("; launch: {text} == {}\n{}", words.join(" "), property(words.iter().any(|word| word == "_")))
     }
 }

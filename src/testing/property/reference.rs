@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use isleta_engine::ir::{self, Block, Exit, Function, Inst, Linkage, Module, Param, Values};
 use isleta_frontend::claim::Constant;
-use isleta_interpreter::{Byte, Ending, Interpreter, Placement, Stop, Unstated};
+use isleta_interpreter::{Byte, Ending, Interpreter, Placement, Stop, Unstated, outputs};
 use isleta_ptx::{Argument, FaultKind, LaunchError};
 use rustc_hash::FxHashMap;
 
@@ -133,7 +133,7 @@ impl<'a> Reference<'a> {
         let expected = self.run(input, Placement::Rising)?;
         self.check_is_telling(&expected, input)?;
         let (ended, after) = launch(subject, input)?;
-        if self.compare(&expected, input, &ended, &after).is_none() {
+        if self.compare(&expected, (subject, input), &ended, &after).is_none() {
             return Ok(Judgement::Agrees);
         }
         // The program may be reading something into the bits of an address.
@@ -146,12 +146,13 @@ impl<'a> Reference<'a> {
         };
         self.check_is_telling(&expected, input)?;
         let is_undefined = ended.as_ref().is_err_and(|error| trap_code(error).is_none());
-        let fault = self.compare(&expected, input, &ended, &after);
+        let fault = self.compare(&expected, (subject, input), &ended, &after);
         Ok(fault.map_or(Judgement::Agrees, |fault| Judgement::Differs(Difference { expected, fault, is_undefined })))
     }
 
     pub fn passes(&self, subject: &Subject, input: &Input, expected: &Ending) -> bool {
-        launch(subject, input).is_ok_and(|(ended, after)| self.compare(expected, input, &ended, &after).is_none())
+        launch(subject, input)
+            .is_ok_and(|(ended, after)| self.compare(expected, (subject, input), &ended, &after).is_none())
     }
 
     /// The results of a function, as a claim has them.
@@ -169,7 +170,7 @@ impl<'a> Reference<'a> {
     fn compare(
         &self,
         expected: &Ending,
-        input: &Input,
+        (subject, input): (&Subject, &Input),
         ended: &Result<(), RunError>,
         after: &[Argument],
     ) -> Option<String> {
@@ -192,7 +193,14 @@ impl<'a> Reference<'a> {
         };
         let differs =
             |position: usize| Some((position, Byte::first_difference(&buffers[position], after[position].bytes())?));
-        let (position, offset) = (0..buffers.len()).find_map(differs)?;
+        let Some((position, offset)) = (0..after.len()).find_map(differs) else {
+            return outputs(&self.harnessed.module).zip(&buffers[after.len()..]).find_map(|((_, data), expected)| {
+                let actual = subject.data(&data.name)?;
+                let offset = Byte::first_difference(expected, &actual)?;
+                let (name, expected, actual) = (&data.name, Byte::sample(expected)[offset], actual[offset]);
+                Some(format!("`%{name}`: expected {expected:#04x} at byte {offset}, got {actual:#04x}"))
+            });
+        };
         let [expected, actual] = [&Byte::sample(&buffers[position])[..], after[position].bytes()];
         Some(match input.contents[position].0 {
             Contents::Elements(element) => {

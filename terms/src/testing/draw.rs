@@ -6,13 +6,15 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use isleta_dsl::language::{Candidates, Field, Language, Rational, SortId, TermPrimitive};
+use isleta_dsl::language::{Candidates, Field, Language, Rational, SetOperation, SortId, TermPrimitive};
 use isleta_dsl::{Expr, OpId, Primitive, Register, Rule, RuleId, RuleSet, Step};
 
 use crate::rewriter::Rewriter;
 use crate::term::{Item, Term};
 
 const NAMES: [&str; 8] = ["x", "y", "z", "u", "v", "w", "s", "t"];
+/// What `fresh_name` gives first, and so may capture.
+const FRESH_NAMES: [&str; 2] = ["_0", "_1"];
 const FLOATS: [f64; 6] = [0.1, 0.5, -0.0, 1e16, 1e-300, 1.0 + f64::EPSILON];
 /// Once a term has this many parts, the rest of it is as small as can be.
 const ENOUGH_PARTS: usize = 60;
@@ -49,7 +51,11 @@ impl Grammar {
             .flat_map(Rule::expressions)
             .filter_map(|expr| if let Expr::Constant(word) = expr { Some(word) } else { None });
         let constants = tested.chain(made).map(|&word| word as i128).chain([0]).collect();
-        let names = NAMES.into_iter().chain(language.names.iter().map(|name| &**name)).map(Arc::from).collect();
+        let is_fresh =
+            |it: &Expr| matches!(it, Expr::Primitive(Primitive::Term(TermPrimitive::Set(SetOperation::FreshName)), _));
+        let fresh = FRESH_NAMES.into_iter().filter(|_| rules.rules().flat_map(Rule::expressions).any(is_fresh));
+        let names =
+            NAMES.into_iter().chain(fresh).chain(language.names.iter().map(|name| &**name)).map(Arc::from).collect();
         let mut this =
             Self { depths: vec![None; language.constructors().count()], language, rules, patterns, constants, names };
         loop {

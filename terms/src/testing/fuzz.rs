@@ -9,8 +9,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use isleta_dsl::RuleId;
-use isleta_dsl::language::{ADDING_PHASE, Field, Task};
+use isleta_dsl::language::{ADDING_PHASE, Field, Task, TermPrimitive};
+use isleta_dsl::{Expr, Primitive, RuleId};
 use serde::Serialize;
 
 use super::draw::Grammar;
@@ -34,6 +34,7 @@ const SEEDS_A_RULE: u64 = 300;
 /// If none of so many seeds gives a term with a value, the others are not tried.
 const SEEDS_TO_GIVE_UP: u64 = 8;
 const MAX_SHRINKING_RUNS: usize = 2000;
+const MAX_SHOWN_FACTS: usize = 4;
 const ROUNDS: u32 = 3;
 const NODES: u32 = 200;
 /// No larger term is evaluated.
@@ -55,6 +56,19 @@ pub struct Finding {
     pub inputs: Vec<(String, String)>,
     /// The value of the part, and that of what was made or else the fact.
     pub values: [String; 2],
+    /// The last few facts that the rule may have read, and that have no meaning to check. One of them may be the fault.
+    pub unchecked_facts: Vec<String>,
+}
+
+impl Finding {
+    /// A sentence about [`Finding::unchecked_facts`], to follow another, or nothing.
+    #[doc(hidden)]
+    pub fn caveat(&self) -> String {
+        match &self.unchecked_facts[..] {
+            [] => String::new(),
+            facts => format!("; or else a fact without a `means` is wrong: {}", facts.join(", ")),
+        }
+    }
 }
 
 impl fmt::Display for Finding {
@@ -65,9 +79,10 @@ impl fmt::Display for Finding {
             Some(after) => write!(f, "{before} gives {original}, but {after} gives {result}")?,
             None => write!(f, "{before} gives {original}, but {result}")?,
         }
-        inputs
-            .enumerate()
-            .try_for_each(|(at, (name, value))| write!(f, "{} {name} = {value}", if at == 0 { ", with" } else { "," }))
+        inputs.enumerate().try_for_each(|(at, (name, value))| {
+            write!(f, "{} {name} = {value}", if at == 0 { ", with" } else { "," })
+        })?;
+        f.write_str(&self.caveat())
     }
 }
 
@@ -146,6 +161,13 @@ impl Fuzzer {
         let mut names: Vec<_> = checked.map(|&id| RuleName::of(rules, id)).collect();
         names.sort_by(|a, b| (&a.file, a.line, &a.name).cmp(&(&b.file, b.line, &b.name)));
         names
+    }
+
+    /// The terms without a `means` clause, which keep it from checking the steps that they are part of.
+    pub fn terms_without_meaning(&self) -> Vec<&str> {
+        let language = &self.rewriter.language;
+        let lacking = language.constructors().filter(|&(op, it)| it.means.is_none() && language.list_of(op).is_none());
+        lacking.filter(|_| self.judge.is_none()).map(|(_, constructor)| &*constructor.name).collect()
     }
 
     /// Draws a term and checks it. Most terms have the pattern of a rule, and the seeds take the rules in turn.
@@ -249,8 +271,11 @@ impl Fuzzer {
             self.judge_step(term, None, (term, Some(&result)), &worlds, |world| self.compare(term, &result, world))
                 .err()
         });
-        let culprit =
-            events.iter().filter(|_| is_suspect || whole.is_some()).find_map(|event| judge(&run.graph, event).err());
+        let culprit = events.iter().enumerate().filter(|_| is_suspect || whole.is_some()).find_map(|(at, event)| {
+            let mut finding = judge(&run.graph, event).err()?;
+            finding.unchecked_facts = self.unchecked_facts(&run.graph, event.rule(), &events[..at]);
+            Some(finding)
+        });
         match (culprit.or(whole), outcome) {
             (Some(finding), _) => Ok(Trial::Differed(finding)),
             (None, Err(error)) if run.graph.has_conflict => {
@@ -262,10 +287,29 @@ impl Fuzzer {
                     after: None,
                     inputs: Vec::new(),
                     values,
+                    unchecked_facts: Vec::new(),
                 })))
             }
             (None, outcome) => outcome.map(|()| Trial::Agreed(checked)),
         }
+    }
+
+    fn unchecked_facts(&self, graph: &Graph, reader: RuleId, earlier: &[Event]) -> Vec<String> {
+        let (rules, facts) = (&*self.rewriter.rules, &self.rewriter.language.facts);
+        let may_read = |fact: usize| {
+            rules.rule(reader).expressions().any(|expr| match *expr {
+                Expr::Primitive(Primitive::Term(TermPrimitive::Fact(read)), _) => read == fact,
+                _ => matches!(expr, Expr::Call(..)),
+            })
+        };
+        let text = |event: &Event| {
+            let Event::Fact { rule, class, value } = *event else { return None };
+            let is_unchecked = |fact: usize| facts[fact].means.is_none() || self.judge.is_some();
+            let fact = &facts[rules.fact_of(rule).filter(|&fact| is_unchecked(fact) && may_read(fact))?];
+            let (term, value) = (graph.proofs.as_ref()?.term(graph, class).ok()?, graph.show(&fact.value, value));
+            Some(format!("({} {term}) = {value} by {}", fact.name, RuleName::of(rules, rule)))
+        };
+        earlier.iter().rev().filter_map(text).take(MAX_SHOWN_FACTS).collect()
     }
 
     /// Gives whether it could be checked.
@@ -314,6 +358,7 @@ impl Fuzzer {
                     after: after.cloned(),
                     inputs,
                     values,
+                    unchecked_facts: Vec::new(),
                 }))
             }
         })

@@ -1,6 +1,6 @@
 //! Evaluates terms by their `means` clauses. A seed decides the value of each `given`.
 //!
-//! A term is defined only where its fields are. Those that its meaning reads inside a `with` are evaluated there instead.
+//! A term is defined only where its fields are. Those that its meaning defers are evaluated where it reads them.
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
@@ -139,11 +139,8 @@ impl<'a> World<'a> {
         let (op, mut operands) = (items[0].op(), self.operands(items)?);
         let means = self.language.constructor(op).means.as_ref();
         for (index, operand) in operands.iter_mut().enumerate() {
-            let reads_it = |it: &Formula| matches!(it.kind, FormulaKind::Field(field) if field == index);
-            let binds_it =
-                |it: &Formula| matches!(&it.kind, FormulaKind::With(_, parts) if parts[parts.len() - 1].has(&reads_it));
             if let Operand::Term(items, value) = operand
-                && !means.is_some_and(|means| means.has(&binds_it))
+                && !means.is_some_and(|means| means.defers(index))
             {
                 *value = Some(self.term(items)?);
             }

@@ -152,6 +152,44 @@ fn a_name_is_found_and_renamed_wherever_it_means_the_same() {
 }
 
 #[test]
+fn a_rename_reaches_into_families_and_clauses_or_is_refused() {
+    let rules = "(type Mode (enum Fast Slow))
+(type Side (enum Left Right)) (typeset small i32)
+(op popcnt () ((mode Mode) i32) i32 (means (case mode (Fast a) (Slow 0))))
+(op twin () ((mode Mode) i32) i32 (cost 1 (small 2)) (like popcnt))
+(family (op unit) ((imul 1) (bxor 0))
+  (rule drop (simplify (op $I32 x (iconst_u _ unit))) x))";
+    let terms = "(sort Math) (type Span (struct (low i64)))
+(term number ((value i64)) Math (cost (* (extent.low term) (folded term))))
+(fact folded Math i64 (adds (number fact)))
+(fact extent Math Span)
+(phase tidy) (rule busy.adds (tidy (number 0)) (number 1))";
+    let mut client = Client::start(&[], &[]);
+    let cases = [
+        (
+            rules,
+            vec![
+                ("popcnt ()", "popcnt"),
+                ("unit))", "unit"),
+                ("unit) (", "unit"),
+                ("Left", "Left"),
+                ("small i32", "small"),
+            ],
+        ),
+        (terms, vec![("number ((", "number"), ("folded Math", "folded"), ("extent Math", "extent")]),
+    ];
+    for (text, names) in cases {
+        client.open("my.isle", text);
+        for (part, name) in names {
+            assert_eq!(renamed(&mut client, text, part, "other"), Ok((text.replace(name, "other"), 0)), "{part}");
+        }
+    }
+    assert!(renamed(&mut client, terms, "folded Math", "busy").unwrap_err().contains("no longer load"));
+    client.open("my.isle", rules);
+    assert!(renamed(&mut client, rules, "Slow))", "Lazy").unwrap_err().contains("the spelling of `popcnt`"));
+}
+
+#[test]
 fn half_typed_text_gets_the_names_that_fit() {
     let draft = "(rule a (tidy (plus ty first second))\n  (min\n(decl later (u8) u8)\n\
                  (op twice () (i32) i32 (mea (bvad\n(rule b (tidy (plus ty left right)) (plus $I le\n(ru";

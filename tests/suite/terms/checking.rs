@@ -250,3 +250,58 @@ fn what_is_not_declared_is_never_proved_nor_called_wrong() {
     let found = verdict(&[read("examples/algebra/algebra.isle"), second], None);
     assert!(matches!(&found, Verdict::Unknown(reason) if reason.contains("the `slope` of `d`")), "{found:?}");
 }
+
+const ROOTS: &str = "(sort Math real) (phase simplify)
+    (term variable ((name Name)) Math (literal) (means (given variable name)))
+    (term * (Math Math) Math (means (* a b)))
+    (term sqrt (Math) Math (means (sqrt a)))";
+
+#[test]
+fn a_rule_that_relies_on_a_term_being_defined_is_not_proved_where_a_scope_may_hide_that_term() {
+    let Some(solver) = solver() else { return };
+    let verdict = |text: String| verdict(&[Source::new("my.isle", format!("{ROOTS} {text}"))], Some(&solver));
+    let binder = "(term let ((name Name) Math Math) Math (means (with (variable name) a b)))";
+    let branch = "(term unless_negative (Math Math) Math (means (if (< a 0) 0 b)))";
+    let relying = [
+        "(rule r (simplify (* (sqrt x) (sqrt x))) x)",
+        "(rule r (simplify (sqrt (* x x))) (if-let (sqrt x) (any Math)) x)",
+    ];
+    for rule in relying {
+        assert_eq!(verdict(rule.to_owned()), Verdict::Proved);
+        for scope in [binder, branch] {
+            let found = verdict(format!("{scope} {rule}"));
+            assert!(
+                matches!(&found, Verdict::Tested(why) if why.contains("relies on a term being defined")),
+                "{found:?}"
+            );
+        }
+    }
+    assert_eq!(verdict(format!("{binder} (rule r (simplify (* x y @ (sqrt _))) (* y x))")), Verdict::Proved);
+    let unguarded = verdict(format!("{branch} (rule r (simplify (unless_negative x (sqrt x))) (sqrt x))"));
+    assert!(matches!(unguarded, Verdict::Wrong(_)), "{unguarded:?}");
+}
+
+#[test]
+fn an_attribute_that_some_term_may_lack_is_not_taken_for_granted() {
+    let language = |slope: &str| {
+        let text = format!(
+            "(sort Math real) (attribute slope Math () real) (phase simplify)
+             (term - (Math Math) Math (means (- a b)) (slope (- (slope a) (slope b))))
+             (term abs (Math) Math (means (max a (- a))) (slope {slope}))
+             (term d (Math) Math (means (slope a)))
+             (rule r (simplify (- f f)) (- (d f) (d f)))"
+        );
+        verdict(&[Source::new("my.isle", text)], None)
+    };
+    assert!(matches!(language("(if (< a 0) (- (slope a)) (slope a))"), Verdict::Tested(_)));
+    let found = language("(provided (< 0 a) (slope a))");
+    assert!(matches!(&found, Verdict::Wrong(why) if why.to_string().contains("the `d` that it builds")), "{found:?}");
+}
+
+#[test]
+fn a_counterexample_gives_the_facts() {
+    let rules = "(fact least Whole i64 (means (<= fact term))) (rule r (least (* a b)) (i64_mul (least a) (least b)))";
+    let Verdict::Wrong(found) = verdict(&small_files(rules), None) else { panic!() };
+    let names: Vec<_> = found.inputs.iter().map(|input| &*input.0).collect();
+    assert_eq!(names, ["a", "b", "(least a)", "(least b)", "the term", "its `least`"]);
+}

@@ -80,15 +80,23 @@ fn a_cost_reads_fields_facts_and_sets() {
     let terms = "(term mm ((m i64) (k i64) (n i64)) Whole (cost (* m (* k n))))
         (term sort (Whole (keys Set) (stable bool)) Whole (cost (* (size keys) (if stable 2 1/2) (least a) (log (least a)))))";
     let rewriter = small(&format!("{LEAST} {terms}"));
-    let cost = |text| rewriter.rewrite(&rewriter.parse(text).unwrap()).unwrap().cost;
+    let cost = |text| rewriter.rewrite(&rewriter.parse(text).unwrap()).unwrap().cost.to_string();
     // 100 log 100 is 460.5, and the number itself costs 1.
     assert_eq!(
         ["(mm 2 30 400)", "(sort 100 (set x y x) false)", "(sort 100 (set x) true)"].map(cost),
-        [24_000, 462, 923]
+        ["24000", "461.517018598809", "922.034037197618"]
     );
-    assert_eq!(cost("(mm 9223372036854775807 9223372036854775807 1)"), u64::MAX);
-    for (text, part) in [("(f (mm 1 1 -1))", "(mm 1 1 -1)"), ("(sort a (set) true)", "(sort a (set) true)")] {
-        assert!(error(&rewriter, text).contains(&format!("the cost of `{part}` cannot be computed")));
+    assert_eq!(cost("(mm 9223372036854775807 9223372036854775807 1)"), "8.50705917302346e37");
+    for (text, part, reason) in [
+        ("(f (mm 1 1 -1))", "(mm 1 1 -1)", "`mm` gives -1, which is negative"),
+        ("(sort a (set) true)", "(sort a (set) true)", "the fact `least`, which no rule gives for its field `a`"),
+        ("(sort 0 (set) true)", "(sort 0 (set) true)", "`sort` is not defined there"),
+    ] {
+        let error = error(&rewriter, text);
+        assert!(
+            error.contains(&format!("the cost of `{part}` cannot be computed")) && error.contains(reason),
+            "{error}"
+        );
     }
     // Any term with a cost is better than one without.
     assert_eq!(
@@ -97,4 +105,40 @@ fn a_cost_reads_fields_facts_and_sets() {
     );
     let fixed = small(&format!("{LEAST} {terms} (cost mm 7)"));
     assert_eq!(fixed.rewrite(&fixed.parse("(mm 2 30 400)").unwrap()).unwrap().cost, 7);
+}
+
+#[test]
+fn costs_below_one_and_beyond_a_word_are_told_apart() {
+    for (cheap, dear) in [("0.1", "0.5"), ("1e30", "4e30")] {
+        let rewriter = small(&format!(
+            "(term step (Whole) Whole (cost {cheap})) (term leap (Whole) Whole (cost {dear})) (cost variable 0)
+             (equation fuse (simplify (step (step (step a)))) (leap a))"
+        ));
+        let (term, steps) = (rewriter.parse("(leap a)").unwrap(), "(step (step (step a)))");
+        let (tree, shared) = (rewriter.rewrite(&term).unwrap(), rewriter.rewrite_shared(&[term]).unwrap());
+        assert_eq!([&tree.term, &shared.terms[0]].map(ToString::to_string), [steps; 2]);
+        assert_eq!(
+            [tree.cost, shared.cost].map(|cost| cost.to_string()),
+            [cheap.replace('1', "3"), cheap.replace('1', "3")]
+        );
+    }
+}
+
+#[test]
+fn a_fact_follows_another_that_improves() {
+    let rules = "(fact large Whole bool) (rule by_least (large x) (i64_gt (least x) 10))
+        (rule least_of_f (least (f x)) (least x)) (rule surprise (simplify (* a a)) (f 20))";
+    assert_eq!(facts(&small(&format!("{LEAST} {rules}")), "(* a a)"), ["least = 20", "large = true"]);
+}
+
+#[test]
+fn a_conflict_names_both_rules() {
+    let rewriter = small("(fact odd Whole bool) (rule one (odd (f _)) true) (rule other (odd (f 2)) false)");
+    let error = error(&rewriter, "(f 2)");
+    assert!(error.contains("true by one (my.isle:1)") && error.contains("false by other (my.isle:1)"), "{error}");
+}
+
+#[test]
+fn a_product_of_shapes_that_do_not_fit_is_refused() {
+    assert!(error(&example("matrices"), "(* (matrix A 3 4) (matrix B 5 3))").contains("the fact `shape`"));
 }

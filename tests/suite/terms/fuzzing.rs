@@ -189,3 +189,32 @@ fn each_limit_names_the_option_that_raises_it() {
     assert!(succeeds(&folder, &line(reach, &ample)).ends_with("= (f 0)\n      by down (my.isle:1)\n"));
     assert_eq!([&[][..], &ample].map(|options| isleta(&folder, &line("test my.terms", options)).status), [1, 0]);
 }
+
+const LET: &str = "(term let ((name Name) Whole Whole) Whole (means (with (variable name) a b)))";
+
+#[test]
+fn a_fact_without_a_meaning_shares_the_blame_with_its_reader() {
+    let rules = "(fact free Whole Set (merge (set_intersection old new)))
+        (rule in_number (free (number _)) (set)) (rule in_variable (free (variable x)) (set x))
+        (rule forgetful (free (+ a _)) (free a))
+        (rule drop_unused (simplify (let x _ b)) (if-let false (set_has (free b) x)) b)";
+    let finding = first_finding(&small(&format!("{LET} {rules}")).fuzzer()).unwrap().to_string();
+    assert!(finding.starts_with("wrong drop_unused") && finding.contains("by forgetful (my.isle:3)"), "{finding}");
+}
+
+#[test]
+fn a_name_that_is_not_fresh_enough_is_caught() {
+    let rule = "(rule capture (simplify (+ a b)) (if-let t (fresh_name (set))) (let t a (+ (variable t) b)))";
+    let finding = first_finding(&small(&format!("{LET} {rule}")).fuzzer()).unwrap();
+    assert!(finding.before.to_string().contains("_0"), "{finding}");
+}
+
+#[test]
+fn the_commands_say_what_they_have_left_undone() {
+    let rules = format!("{SMALL} (term g (Whole) Whole) (rule grow (simplify (f x)) (f (+ x 0)))");
+    let folder = folder(&[("my.isle", &rules)]);
+    assert!(isleta(&folder, "fuzz --rules my.isle --programs 20").err.contains("no step with `g` was checked"));
+    for limit in ["", "--max-rounds 2"] {
+        assert!(isleta(&folder, &format!("rewrite --rules my.isle '(f a)' {limit}")).err.contains("`--max-rounds`"));
+    }
+}

@@ -35,8 +35,7 @@ fn best_plan(rows: &[f64], distinct: &[f64]) -> f64 {
     let mut best = vec![vec![0.0; 1 << distinct.len()]; 1 << rows.len()];
     for tables in (1..best.len()).filter(|tables| !tables.is_power_of_two()) {
         for tests in (0..=within(tables)).filter(|tests| tests & within(tables) == *tests) {
-            let filters =
-                members(tests).map(|it| tests ^ 1 << it).map(|rest| best[tables][rest] + size(tables, rest).ceil());
+            let filters = members(tests).map(|it| tests ^ 1 << it).map(|rest| best[tables][rest] + size(tables, rest));
             let pairs = (1..tables).filter(|left| left & tables == *left).filter_map(|left| {
                 let [a, b] = [left, tables ^ left].map(|side| (side, tests & within(side)));
                 let step = match (tests ^ a.1 ^ b.1).count_ones() {
@@ -44,7 +43,7 @@ fn best_plan(rows: &[f64], distinct: &[f64]) -> f64 {
                     1 => 2.0 * size(a.0, a.1) + size(b.0, b.1) + size(tables, tests),
                     _ => return None,
                 };
-                Some(best[a.0][a.1] + best[b.0][b.1] + step.ceil())
+                Some(best[a.0][a.1] + best[b.0][b.1] + step)
             });
             best[tables][tests] = filters.chain(pairs).fold(f64::INFINITY, f64::min);
         }
@@ -73,7 +72,7 @@ proptest! {
         let query = (0..3).fold(product, |input, edge| format!("(filter (= next{edge} key{}) {input})", edge + 1));
         let rewriter = Rewriter::load(&files).unwrap();
         let plan = rewriter.rewrite(&rewriter.parse(&query).unwrap()).unwrap();
-        prop_assert_eq!(plan.cost as f64, best_plan(&rows, &distinct), "{}", plan.term);
+        prop_assert_eq!(f64::from(plan.cost), best_plan(&rows, &distinct), "{}", plan.term);
     }
 }
 

@@ -137,3 +137,23 @@ fn a_goal_is_matched_and_not_added() {
     assert!(reach("1", "(+ 1 0)").unwrap().is_none() && reach("1", "_").unwrap().unwrap().is_empty());
     assert!(reach("1", "(lam ?x ?x)").unwrap_err().to_string().contains("two kinds of thing"));
 }
+
+#[test]
+fn a_rule_that_subsumes_takes_one_way_through_a_list_at_a_time() {
+    let rewriter = small(
+        "(sort Wholes (list Whole)) (term sum (Wholes) Whole)
+         (rule drop_zero (simplify (sum (list before... 0 after...))) (subsume (sum (list before... after...))))",
+    );
+    let items = |zero| (0..20).map(|index| format!(" v{index}{zero}")).collect::<String>();
+    assert_eq!(rewritten(&rewriter, &format!("(sum (list{}))", items(" 0"))), format!("(sum (list{}))", items("")));
+}
+
+#[test]
+fn what_only_looks_like_a_wildcard_is_refused() {
+    let rewriter = small(LISTS);
+    let goal = rewriter.reach(&rewriter.parse("(sum (list a b))").unwrap(), "(sum (list ?items...))");
+    assert!(goal.unwrap_err().to_string().contains("no wildcard for several items"));
+    for assumption in ["(* ?x 0) = 0", "_ = 0"] {
+        assert!(rewriter.clone().with_assumption(assumption).unwrap_err().to_string().contains("has no wildcards"));
+    }
+}

@@ -15,7 +15,7 @@ fn shared(texts: &[&str]) -> (Vec<String>, u64) {
     let rewriter = small(TERMS);
     let shared =
         rewriter.rewrite_shared(&Vec::from_iter(texts.iter().map(|text| rewriter.parse(text).unwrap()))).unwrap();
-    (shared.terms.iter().map(Term::to_string).collect(), shared.cost)
+    (shared.terms.iter().map(Term::to_string).collect(), f64::from(shared.cost) as u64)
 }
 
 #[test]

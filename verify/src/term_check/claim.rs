@@ -3,7 +3,7 @@
 //! The terms that the rule has matched are defined, and their facts hold. Then what it builds must be defined too, and
 //! its result must be equal, or be a fact that holds.
 
-use isleta_dsl::language::{Domain, Field, Formula, FormulaKind, Function, Language};
+use isleta_dsl::language::{Constructor, Domain, Field, Formula, FormulaKind, Function, Language};
 use isleta_dsl::{RuleId, RuleSet};
 
 use super::explore::{Application, Path, Word};
@@ -54,12 +54,22 @@ impl Claim {
         let variables = rules.rule(rule).variables.iter();
         let mut inputs: Vec<_> =
             variables.filter_map(|(name, at)| Some((name.clone(), builder.value(&frame[*at])?))).collect();
+        for (name, at) in &rules.rule(rule).variables {
+            let Word::Class(class) = frame[*at] else { continue };
+            let known = path.classes[path.find(class)].facts.iter();
+            inputs.extend(known.filter_map(|(fact, value)| {
+                Some((format!("({} {name})", language.facts[*fact].name), builder.value(value)?))
+            }));
+        }
         let original = builder.values[path.find(0)];
         let sides = match rules.fact_of(rule) {
             Some(fact) => {
                 let fault = format!("the `{}` that it gives does not hold", language.facts[fact].name);
                 demands.extend(builder.fact(fact, 0, &result)?.map(|holds| (holds, fault)));
                 inputs.push(("the term".to_owned(), original));
+                inputs.extend(
+                    builder.value(&result).map(|value| (format!("its `{}`", language.facts[fact].name), value)),
+                );
                 [original; 2]
             }
             None => [original, builder.value(&result).ok_or_else(|| Obstacle::Other("it gives no term".into()))?],
@@ -109,10 +119,12 @@ impl Builder<'_> {
         let mut demands = Vec::new();
         for (index, class) in self.path.classes.iter().enumerate() {
             for node in &class.nodes {
-                let (name, means) =
-                    (&self.language.constructor(node.op).name, &self.language.constructor(node.op).means);
+                let constructor @ Constructor { name, means, .. } = self.language.constructor(node.op);
                 let means = means.as_ref().ok_or_else(|| Obstacle::Other(format!("`{name}` declares no meaning")))?;
                 let (value, is_defined) = self.formula(means, &node.fields, &[])?;
+                if constructor.has_scope() && self.language.has_partial_terms() {
+                    return Err(Obstacle::Beyond("a branch that need not be defined"));
+                }
                 conditions.push(self.expressions.test(Function::Equal, self.values[index], value));
                 match is_defined {
                     Some(demand) if node.is_built => {
@@ -209,8 +221,11 @@ impl Builder<'_> {
             self.doubt.get_or_insert_with(|| format!("the `{}` of `{name}`, which is left open", attribute.name));
         }
         let Some((formula, fields)) = defined else {
-            let head = Head::Unknown(format!("attribute {index} {class}"));
-            return Ok((self.expressions.add(head, arguments, attribute.domain), None));
+            let mut unknown = |what: &str, domain| {
+                self.expressions.add(Head::Unknown(format!("{what} {index} {class}")), arguments.clone(), domain)
+            };
+            let is_defined = language.is_partial_attribute(index).then(|| unknown("has attribute", Domain::Bool));
+            return Ok((unknown("attribute", attribute.domain), is_defined));
         };
         self.asking.push(class);
         let value = self.formula(formula, fields, &arguments);

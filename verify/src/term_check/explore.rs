@@ -9,7 +9,7 @@ use isleta_dsl::{
     Arithmetic, GraphPrimitive, Helper, HelperId, IntegerType, OpId, Primitive, Pure, RuleId, RuleSet, Span,
 };
 use isleta_dsl::{Results, Run, Theory, Walk};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::expression::{Bounds, Expressions, Head, Id};
 use super::primitive::{bounds, operand_bounds, result_bounds};
@@ -60,6 +60,18 @@ pub struct Path {
 }
 
 impl Path {
+    /// A class, and all that its known nodes lead to.
+    fn parts_of(&self, class: usize) -> FxHashSet<usize> {
+        let (mut parts, mut pending) = (FxHashSet::default(), vec![class]);
+        while let Some(class) = pending.pop().map(|class| self.find(class)) {
+            if parts.insert(class) {
+                let fields = self.classes[class].nodes.iter().flat_map(|node| &node.fields);
+                pending.extend(fields.filter_map(|word| if let &Word::Class(part) = word { Some(part) } else { None }));
+            }
+        }
+        parts
+    }
+
     pub fn find(&self, class: usize) -> usize {
         std::iter::successors(Some(class), |&class| self.classes[class].merged_into).last().unwrap_or(class)
     }
@@ -80,6 +92,20 @@ pub struct Application {
     pub path: Path,
     pub frame: Vec<Word>,
     pub result: Word,
+}
+
+impl Application {
+    /// Whether its result may be defined where its pattern is not, or it takes some other term to be defined.
+    pub fn may_widen_domain(&self, language: &Language) -> bool {
+        let (path, of_pattern) = (&self.path, self.path.parts_of(0));
+        let of_result = if let Word::Class(result) = self.result { path.parts_of(result) } else { of_pattern.clone() };
+        let is_total = |node: &Node| !language.constructor(node.op).means.iter().any(may_be_undefined);
+        let mut classes = path.classes.iter().enumerate().filter(|(_, class)| class.merged_into.is_none());
+        classes.any(|(index, Class { nodes, .. })| match of_pattern.contains(&index) {
+            true => !of_result.contains(&index) && (nodes.is_empty() || !nodes.iter().all(is_total)),
+            false => !nodes.iter().any(|node| node.is_built),
+        })
+    }
 }
 
 pub struct Explored {
@@ -260,12 +286,8 @@ impl Explorer<'_> {
     }
 }
 
-fn may_be_undefined(formula: &Formula) -> bool {
-    use Function::{Logarithm, Power, Provided, SquareRoot};
-    matches!(
-        formula.kind,
-        FormulaKind::Apply(Provided | Logarithm | SquareRoot | Power, _) | FormulaKind::Attribute(..)
-    )
+fn may_be_undefined(means: &Formula) -> bool {
+    means.is_partial() || means.has(&|part| matches!(part.kind, FormulaKind::Attribute(..)))
 }
 
 impl Theory for Explorer<'_> {
@@ -336,7 +358,7 @@ impl Theory for Explorer<'_> {
             self.give_up("floats");
         }
         // It stays in the e-graph even where the guard fails.
-        if self.is_matching && constructor.means.iter().any(|means| means.has(&may_be_undefined)) {
+        if self.is_matching && constructor.means.iter().any(may_be_undefined) {
             self.gap.get_or_insert_with(|| format!("a guard builds `{}`, which may not be defined", constructor.name));
         }
         let class = path.new_class(constructor.sort, vec![Node { op, fields: arguments, is_built: !self.is_matching }]);

@@ -149,6 +149,31 @@ impl Formula {
     pub fn has(&self, test: &impl Fn(&Self) -> bool) -> bool {
         test(self) || self.parts().iter().any(|part| part.has(test))
     }
+
+    /// Whether it can lack a value even if all that it reads has one.
+    pub fn is_partial(&self) -> bool {
+        use Function::{Add, At, Logarithm, Power, Provided, SquareRoot};
+        self.has(&|part| match part.kind {
+            FormulaKind::Apply(Provided | Logarithm | SquareRoot | Power | At, _) => true,
+            FormulaKind::Apply(Add, _) | FormulaKind::Gather(Gathering::Sum, _) => part.domain == Domain::Row,
+            _ => false,
+        })
+    }
+
+    /// Whether it reads a field inside a `with`, or only in branches of `if`. Such a field need not be defined where
+    /// its term is.
+    pub fn defers(&self, field: usize) -> bool {
+        let is_it = |part: &Self| matches!(part.kind, FormulaKind::Field(index) if index == field);
+        let binds_it =
+            |part: &Self| matches!(&part.kind, FormulaKind::With(_, parts) if parts[parts.len() - 1].has(&is_it));
+        self.has(&binds_it) || (self.has(&is_it) && !self.always_has(&is_it))
+    }
+
+    /// The same as [`Formula::has`], without the branches of `if`.
+    fn always_has(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        let count = if let FormulaKind::Apply(Function::If, _) = self.kind { 1 } else { usize::MAX };
+        test(self) || self.parts().iter().take(count).any(|part| part.always_has(test))
+    }
 }
 
 /// Integers divide so that the remainder is not negative, `x / 0` is 0, and `x mod 0` is `x`.

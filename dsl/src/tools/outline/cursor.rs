@@ -32,6 +32,8 @@ pub enum Slot {
     Clause,
     /// The first word of a list within a clause.
     Operator,
+    /// The first word of a list within a cost.
+    Cost,
     /// A word of an operation's signature.
     Signature,
     /// Any other word, such as a member of a family.
@@ -48,6 +50,7 @@ impl Slot {
             Self::Argument => matches!(kind, Variable | Constant | Sort),
             Self::Clause => matches!(kind, Clause | Attribute | Variable),
             Self::Operator => matches!(kind, Operator | Attribute | Variable),
+            Self::Cost => matches!(kind, Operator | Helper | Types | Variable),
             Self::Signature => matches!(kind, Types | Sort | Variable),
             Self::Other => !matches!(kind, Form | Clause | Operator | Keyword),
         }
@@ -88,20 +91,29 @@ pub(super) fn at(text: &str, forms: &[Sexp], offset: usize) -> Option<Cursor> {
     let is_head = path.last().is_some_and(|&(_, index)| index == 0);
     let keyword = path.first().and_then(|(items, _)| items.first()?.as_symbol());
     let is_in_clause = keyword.and_then(first_clause).is_some_and(|first| path[0].1 >= first);
+    let clause = path.get(1).and_then(|(items, _)| items.first()?.as_symbol()).filter(|_| is_in_clause);
     let mut binding = None;
     let slot = match (keyword, path) {
         (_, [] | [(_, 0)]) => Slot::Form,
         (Some("rule" | "equation" | "extractor"), _) => {
             if !is_head || is_let_binding(path) {
+                let mut bound = variables.clone();
                 add_rule_variables(path, start, &mut variables);
-                let mut bound = Vec::new();
                 add_rule_variables(path, start + 1, &mut bound);
                 bound.extend(path.last().filter(|_| is_let_binding(path)).and_then(|level| variable(level.0.first()?)));
                 binding = bound.into_iter().find(|variable| variable.place.as_ref() == Some(&word));
             }
             if is_head && !is_let_binding(path) { Slot::Term } else { Slot::Argument }
         }
+        (Some("family"), [(items, 1), ..]) => {
+            let columns = items.get(1).map_or(&[][..], |it| it.as_list().unwrap_or(&items[1..2]));
+            binding = columns.iter().filter_map(variable).find(|column| column.place.as_ref() == Some(&word));
+            Slot::Other
+        }
         (_, [_, (_, 0)]) if is_in_clause => Slot::Clause,
+        (Some("fact"), _) if is_head && matches!(clause, Some("adds" | "merge")) => Slot::Term,
+        (_, [_, _]) if clause == Some("like") => Slot::Other,
+        _ if is_head && clause == Some("cost") => Slot::Cost,
         (_, [_, _, _, ..]) if is_in_clause && is_head => Slot::Operator,
         (Some("op" | "term"), [(_, 2..), ..]) => Slot::Signature,
         _ => Slot::Other,

@@ -1,6 +1,7 @@
 //! Where a name is used, and the edits that rename it.
 
-use isleta_dsl::NameKind;
+use isleta::{Rules, Source};
+use isleta_dsl::{NameKind, Slot};
 use lsp_types::{Range, TextEdit};
 
 use super::Question;
@@ -26,12 +27,13 @@ impl<'a> Question<'a> {
         Some(Self { files, cursor: self.files[file].cursor(word.start)?, ..*self })
     }
 
-    /// Each place that has the name at the cursor, with the index of its file. A variant or a flag has that of its type.
+    /// Each place that has the name at the cursor, with the index of its file. A variant or a flag has that of its type,
+    /// and in a cost the part of a fact has that of the fact.
     fn occurrences(&self, in_builtins: bool) -> Option<Vec<(usize, Bytes)>> {
         let (definition, home) = self.resolve()?;
         let (name, identity, home) = (&*definition.name, self.identity(), home.map(|file| file.source().name()));
         let is_member = |word: &str| {
-            definition.kind == NameKind::Sort
+            matches!(definition.kind, NameKind::Sort | NameKind::Helper)
                 && word.trim_start_matches('$').strip_prefix(name).is_some_and(|rest| rest.starts_with('.'))
         };
         let count = if definition.kind == NameKind::Variable {
@@ -49,7 +51,11 @@ impl<'a> Question<'a> {
             );
             for word in file.words(|word| word == name || is_member(word)) {
                 let Some(there) = self.at(index, &word) else { continue };
-                if text[word.clone()] != *name && there.identity().is_some_and(|other| other.1 == home) {
+                let is_owned = match definition.kind {
+                    NameKind::Sort => there.identity().is_some_and(|other| other.1 == home),
+                    _ => there.cursor.slot == Slot::Cost,
+                };
+                if text[word.clone()] != *name && is_owned {
                     let start = word.start + usize::from(text[word].starts_with('$'));
                     all.push((index, start..start + name.len()));
                 } else if there.identity() == identity {
@@ -82,6 +88,14 @@ impl<'a> Question<'a> {
         // Where a variant or a flag is used, its type stands before it.
         let declared = home.zip(definition.place.clone()).map_or(&**name, |(file, place)| &file.source().text()[place]);
         let prefix = name.strip_suffix(declared).ok_or(format!("`{name}` is put together by a family"))?;
+        let mut operations =
+            self.files.iter().flat_map(|file| file.definitions()).filter(|it| it.kind == NameKind::Operation);
+        let has_owner = |types: &str| types.split([' ', '(', ')', ',']).any(|ty| ty == prefix.trim_matches(['$', '.']));
+        if !prefix.is_empty()
+            && let Some(user) = operations.find(|it| it.signature.as_deref().is_some_and(has_owner))
+        {
+            return Err(format!("`{declared}` is part of the meaning and the spelling of `{}`", user.name));
+        }
         let new = new.strip_prefix(prefix).unwrap_or(new);
         let is_word = new.trim_start_matches('$').starts_with(char::is_alphabetic)
             && new.trim_start_matches('$').chars().all(|c| c.is_alphanumeric() || "_.".contains(c));
@@ -101,11 +115,25 @@ impl<'a> Question<'a> {
         if full != *name && (is_captured || occurrences.iter().any(is_taken)) {
             return Err(format!("`{full}` is taken"));
         }
-        let edit = |(file, word): (usize, Bytes)| {
-            let text = if word.len() == declared.len() { new } else { &full }.to_owned();
-            let (file, range) = self.place((file, word));
-            (file, TextEdit::new(range, text))
+        let spelling = |word: &Bytes| if word.len() == declared.len() { new } else { &full };
+        let mut texts: Vec<_> =
+            self.files[..self.own_files].iter().map(|file| file.source().text().to_owned()).collect();
+        let loaded = self.load(&texts);
+        occurrences.iter().rev().for_each(|(file, word)| texts[*file].replace_range(word.clone(), spelling(word)));
+        if let (Ok(()), Err(fault)) = (loaded, self.load(&texts)) {
+            return Err(format!("the rules would no longer load: {fault}"));
+        }
+        let edit = |(index, word): &(usize, Bytes)| {
+            let (file, range) = self.place((*index, word.clone()));
+            (file, TextEdit::new(range, spelling(word).to_owned()))
         };
-        Ok(occurrences.into_iter().map(edit).collect())
+        Ok(occurrences.iter().map(edit).collect())
+    }
+
+    /// Loads the user's files with these texts, and gives the first fault.
+    fn load(&self, texts: &[String]) -> Result<(), String> {
+        let files: Vec<_> =
+            self.files.iter().zip(texts).map(|(file, text)| Source::new(file.source().name(), text)).collect();
+        Rules::with_files(&files).map(drop).map_err(|error| error.diagnostics()[0].message.clone())
     }
 }
