@@ -15,7 +15,7 @@ use crate::model::primitive;
 use crate::model::rule::{Expr, Rule, RuleId};
 use crate::model::rule_set::{Helper, RuleSet};
 use crate::model::types::Type;
-use crate::read::{Declarations, RuleForm, float};
+use crate::read::{Declarations, RuleForm, float, type_constant};
 use crate::syntax::{self, Sexp, family, shadow, text, token_span};
 use crate::vocabulary::SIMPLIFY;
 use dialect::Dialect;
@@ -120,7 +120,7 @@ impl<'a> Loader<'a> {
         if !stands_alone(&user_forms) {
             forms = self.parse(0..self.builtin_files)?;
             let mut own = self.parse(self.builtin_files..self.first_user)?;
-            self.left_out = lacking::leave_out(&mut own, faults);
+            self.left_out = lacking::leave_out(&mut own, faults, &user_forms, &mut self.problems);
             user_forms.splice(..0, own);
             dialect::adapt(&mut forms, &mut user_forms, &mut self.dialect, &mut self.problems).then_some(())?;
         }
@@ -133,8 +133,12 @@ impl<'a> Loader<'a> {
     }
 
     fn add_forms(&mut self, mut set: RuleSet, mut forms: Vec<Sexp>, mut user_forms: Vec<Sexp>) -> Option<RuleSet> {
-        let is_primitive = |name: &str| !forms.is_empty() && primitive::integer(name).is_some();
-        shadow::rename(&forms, is_primitive, &mut user_forms, &mut self.problems);
+        shadow::rename(
+            &forms,
+            |form, name| !forms.is_empty() && is_implicit(form, name),
+            &mut user_forms,
+            &mut self.problems,
+        );
         forms.append(&mut user_forms);
         syntax::like::expand(&mut forms, &mut self.problems);
         float::spell_out(&mut forms, &mut self.problems);
@@ -302,6 +306,14 @@ impl<'a> Loader<'a> {
             }
         };
         Problem { label: Some(label), ..span.error(format!("rule `{}` is ill-typed at {ty}", rule.name), help) }
+    }
+}
+
+/// Whether the built-in rules can use what a form defines, though none of their forms declares it.
+fn is_implicit(form: &Sexp, name: &str) -> bool {
+    match form.as_form() {
+        Some(("typeset", _)) => Type::from_name(name).is_some(),
+        _ => primitive::integer(name).is_some() || name.strip_prefix('$').and_then(type_constant).is_some(),
     }
 }
 

@@ -129,6 +129,14 @@ impl Cheapest {
         }
         is_reached
     }
+
+    /// The ids of those nodes.
+    pub fn nodes_of(&self, graph: &Graph, classes: &[Id]) -> Vec<Id> {
+        (0..)
+            .zip(self.reached_from(graph, classes.to_vec()))
+            .filter_map(|(id, is_reached)| is_reached.then_some(id))
+            .collect()
+    }
 }
 
 fn has_spelling(rules: &RuleSet, op: OpId) -> bool {

@@ -122,29 +122,12 @@ impl Round<'_, '_> {
         let fresh =
             Facts { values: vec![vec![None; ids]; facts.len()], first_readers: vec![NONE; ids], ..Facts::default() };
         let old = std::mem::replace(&mut self.evaluator.graph.facts, fresh);
-        let mut pending = VecDeque::from(index.classes().to_vec());
-        let (mut is_pending, mut changes, mut frame) = (vec![true; ids], vec![0; ids], self.frame());
-        let mut conflicts = Conflicts::new();
-        while let Some(class) = pending.pop_front().filter(|_| self.evaluator.halt.is_none()) {
-            let (graph, mut has_changed) = (&mut *self.evaluator.graph, false);
-            (graph.facts.reader, is_pending[class as usize]) = (Some(class), false);
-            let sort = graph.sort(class);
-            for (number, fact) in facts.iter().enumerate().filter(|(_, fact)| fact.sort == sort) {
-                frame[0] = class;
-                self.walk(&trees[number], &mut frame, 0);
-                let old = self.evaluator.graph.facts.get(number, class);
-                let new = match fact.merge {
-                    Some(merge) => self.merged(merge, class, old),
-                    None => self.agreed((number, class), old, &mut conflicts),
-                };
-                self.evaluator.graph.facts.values[number][class as usize] = new;
-                has_changed |= new != old;
-            }
-            if has_changed && changes[class as usize] < MAX_CHANGES {
-                changes[class as usize] += 1;
-                let readers = self.evaluator.graph.facts.take_readers(class);
-                pending.extend(readers.filter(|&reader| !std::mem::replace(&mut is_pending[reader as usize], true)));
-            }
+        let (mut conflicts, has_improved) = self.propagate(facts, trees);
+        // A value without `merge` cannot be taken back, and may rest on one that has improved since.
+        if has_improved && self.evaluator.halt.is_none() && facts.iter().any(|fact| fact.merge.is_none()) {
+            let values = self.evaluator.graph.facts.values.iter_mut().zip(facts);
+            values.filter(|(_, fact)| fact.merge.is_none()).for_each(|(values, _)| values.fill(None));
+            (conflicts, _) = self.propagate(facts, trees);
         }
         let graph = &mut *self.evaluator.graph;
         graph.facts.reader = None;
@@ -160,6 +143,36 @@ impl Round<'_, '_> {
         let changed: Vec<_> = index.classes().iter().filter(differs).copied().collect();
         graph.touch(&changed);
         Ok(!changed.is_empty())
+    }
+
+    /// Tries classes until no fact changes. Also gives whether a value has taken the place of another.
+    fn propagate(&mut self, facts: &[Fact], trees: &[MatchTree]) -> (Conflicts, bool) {
+        let (mut pending, ids) = (VecDeque::from(self.evaluator.index.classes().to_vec()), self.evaluator.graph.ids());
+        let (mut is_pending, mut changes, mut frame) = (vec![true; ids], vec![0; ids], self.frame());
+        let (mut conflicts, mut has_improved) = (Conflicts::new(), false);
+        while let Some(class) = pending.pop_front().filter(|_| self.evaluator.halt.is_none()) {
+            let (graph, mut has_changed) = (&mut *self.evaluator.graph, false);
+            (graph.facts.reader, is_pending[class as usize]) = (Some(class), false);
+            let sort = graph.sort(class);
+            for (number, fact) in facts.iter().enumerate().filter(|(_, fact)| fact.sort == sort) {
+                frame[0] = class;
+                self.walk(&trees[number], &mut frame, 0);
+                let old = self.evaluator.graph.facts.get(number, class);
+                let new = match fact.merge {
+                    Some(merge) => self.merged(merge, class, old),
+                    None => self.agreed((number, class), old, &mut conflicts),
+                };
+                self.evaluator.graph.facts.values[number][class as usize] = new;
+                has_changed |= new != old;
+                has_improved |= new != old && old.is_some();
+            }
+            if has_changed && changes[class as usize] < MAX_CHANGES {
+                changes[class as usize] += 1;
+                let readers = self.evaluator.graph.facts.take_readers(class);
+                pending.extend(readers.filter(|&reader| !std::mem::replace(&mut is_pending[reader as usize], true)));
+            }
+        }
+        (conflicts, has_improved)
     }
 
     /// Takes the next value that a rule has given for a class.
@@ -180,8 +193,7 @@ impl Round<'_, '_> {
         known
     }
 
-    /// The value that rules give now. It replaces the known one, which may rest on another fact that has since improved.
-    /// For that reason too, a conflict only counts if it is left at the end.
+    /// The value that rules give now. A conflict only counts if it is left at the end, when other facts have settled.
     fn agreed(&mut self, place: (usize, Id), known: Option<u32>, conflicts: &mut Conflicts) -> Option<u32> {
         let Some(first) = self.next_value(place.1) else { return known };
         let mut is_confirmed = known == Some(first.1);

@@ -24,15 +24,16 @@ impl Rewriter {
         let mut run = self.run(terms, Aim::Cheapest, false)?;
         let (cheapest, roots) = (run.cheapest(), run.classes_of_roots());
         roots.iter().try_for_each(|&root| run.check_choice(&cheapest, root))?;
-        let (costs, mut choices, mut total) = (run.own_costs(), vec![0; run.graph.ids()], Cost::default());
+        let (costs, mut choices) = (run.own_costs(), vec![0; run.graph.ids()]);
         let (extractor, _) = run.share(&cheapest, &costs, &roots);
-        for (class, form) in extractor.needed() {
-            let id = extractor.node(form).unwrap_or(class);
-            (choices[class as usize], total) = (id, total + costs[id as usize]);
-        }
+        let found = extractor.needed().map(|(class, form)| extractor.node(form).unwrap_or(class)).collect();
+        // The search is blind to costs below its unit.
+        let total = |ids: &Vec<Id>| ids.iter().map(|&id| costs[id as usize]).sum::<Cost>();
+        let chosen = std::cmp::min_by_key(found, cheapest.nodes_of(&run.graph, &roots), total);
+        chosen.iter().for_each(|&id| choices[run.graph.find(id) as usize] = id);
         let node = |class: Id| *run.graph.node(choices[class as usize]);
         let terms = roots.iter().map(|&root| run.graph.term(&node(root), node)).collect::<Result<_, _>>()?;
-        Ok(Shared { terms, cost: total, usage: run.usage(), saturations: run.saturations })
+        Ok(Shared { terms, cost: total(&chosen), usage: run.usage(), saturations: run.saturations })
     }
 
     /// Measures [`Rewriter::rewrite_shared`] against an exact search of so many steps.
@@ -63,8 +64,8 @@ impl Run<'_> {
     /// Also gives what the cheapest trees cost in the extractor's units.
     fn share(&mut self, cheapest: &Cheapest, costs: &[Cost], roots: &[Id]) -> (Extractor, u64) {
         let (index, graph) = (Index::of(&mut self.graph, true), &self.graph);
-        let is_in_tree = cheapest.reached_from(graph, roots.to_vec());
-        let of_trees = || costs.iter().zip(&is_in_tree).filter(|it| *it.1).map(|it| *it.0);
+        let in_trees = cheapest.nodes_of(graph, roots);
+        let of_trees = || in_trees.iter().map(|&id| costs[id as usize]);
         // A power of two keeps whole costs exact. What is far dearer than the trees is never chosen, whatever it costs.
         let unit =
             (f64::from(of_trees().sum::<Cost>()).log2().ceil() - f64::from(UNIT_BITS)).exp2().max(f64::MIN_POSITIVE);

@@ -181,6 +181,25 @@ fn a_helper_that_is_left_out_gives_way_to_no_built_in_one() {
         (rule r (simplify (umax $I32 x (iconst_u _ c))) (if-let true (u64_gt_eq (lower_bound x) c)) (subsume x))";
     let rules = Rules::with_cranelift(crate_with(text).path(), &[]).unwrap();
     assert_eq!(verdicts(&rules)[0].1, Verdict::Unknown("it uses `lower_bound`, which nothing provides".into()));
+    let (helper, rule) = text.split_once('\n').unwrap();
+    let error = Rules::with_cranelift(crate_with(helper).path(), &[Source::new("my.isle", rule)]).unwrap_err();
+    assert!(error.to_string().contains("this helper of Cranelift's is left out"), "{error}");
+}
+
+#[test]
+fn a_users_helper_takes_no_name_from_cranelifts_files() {
+    let theirs = crate_with(
+        "(rule fold (simplify (iadd (fits_in_64 ty) (iconst _ a) (iconst _ b))) (subsume (iconst ty (imm64_add ty a b))))
+         (rule flip (simplify (bnot $I64 (iconst_u _ a))) (subsume (iconst_u $I64 (u64_not a))))
+         (rule keep (simplify (umin $I64 x (iconst_u _ c))) (if-let true (u64_lt_eq (upper_bound x) c)) (subsume x))",
+    );
+    let own = "(decl pure imm64_add (Type Imm64 Imm64) Imm64) (rule (imm64_add _ x _) x)
+        (decl pure u64_not (u64) u64) (rule (u64_not x) x) (decl pure upper_bound (Value) u64) (rule (upper_bound _) 0)";
+    let found = verdicts(&Rules::with_cranelift(theirs.path(), &[Source::new("my.isle", own)]).unwrap());
+    assert!(
+        found.len() == 3 && found.iter().all(|it| matches!(it.1, Verdict::Tested(_) | Verdict::Proved)),
+        "{found:?}"
+    );
 }
 
 #[test]

@@ -309,8 +309,9 @@ fn a_helper_in_the_result_sees_both_operand_orders() {
 }
 
 #[test]
-fn a_helper_with_the_name_of_a_primitive_leaves_built_in_rules_alone() {
-    let own = "(decl pure u64_wrapping_add (u64 u64) u64) (rule mine (u64_wrapping_add x _) x)";
+fn the_name_of_a_primitive_or_a_type_leaves_built_in_rules_alone() {
+    let own = "(decl pure u64_wrapping_add (u64 u64) u64) (rule mine (u64_wrapping_add x _) x)
+               (extern const $I32 Type) (typeset i32 i64)";
     let text = function("v3 = iadd_imm v0, 3; v9 = iadd_imm v3, 4") + "\n; run: %f(1, 0, 0) == 8";
     // With a new rule for a built-in helper, the built-in files are compiled again.
     for more in ["", "(rule extend 9 (ty_smax $I8) 127)"] {

@@ -71,7 +71,12 @@ pub(crate) fn adapt(
     drop_externs(user, &vocabulary, &files.own, problems);
     let first_of_user = user.partition_point(|form| files.own.contains(&form.span.file));
     let (own, others) = user.split_at_mut(first_of_user);
-    shadow::rename(own, |_| false, others, problems);
+    // Cranelift's files must go on meaning the vocabulary's names and the built-in ones, too.
+    let is_taken = |form: &Sexp, name: &str| {
+        let is_built_in = || builtin.iter().any(|form| defined_name(form).and_then(Sexp::as_symbol) == Some(name));
+        !own.is_empty() && (vocabulary.has(name) || super::is_implicit(form, name) || is_built_in())
+    };
+    shadow::rename(own, is_taken, others, problems);
 
     let defined: FxHashSet<_> =
         user.iter().filter_map(|form| Some(defined_name(form)?.as_symbol()?.to_owned())).collect();

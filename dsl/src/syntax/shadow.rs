@@ -40,10 +40,10 @@ fn defines(form: &Sexp, name: &Sexp) -> bool {
     name.as_symbol().is_some_and(|name| !is_extern || name.starts_with('$'))
 }
 
-/// `is_implicit` tells the built-in names that no form defines.
+/// `is_taken` tells whether a form defines a name that is taken although no form of `builtin` defines it.
 pub(crate) fn rename(
     builtin: &[Sexp],
-    is_implicit: impl Fn(&str) -> bool,
+    is_taken: impl Fn(&Sexp, &str) -> bool,
     user: &mut [Sexp],
     problems: &mut Vec<Problem>,
 ) {
@@ -51,7 +51,9 @@ pub(crate) fn rename(
     let mut shadows = FxHashSet::default();
     for form in &*user {
         let Some(name) = defined_name(form) else { continue };
-        let Some(text) = name.as_symbol().filter(|&text| taken.contains(text) || is_implicit(text)) else { continue };
+        let Some(text) = name.as_symbol().filter(|&text| taken.contains(text) || is_taken(form, text)) else {
+            continue;
+        };
         shadows.insert(text.to_owned());
         if let Some(("op", _)) = form.as_form() {
             let help = format!("built-in rules keep the built-in one; to change its cost, write `(cost {text} N)`");

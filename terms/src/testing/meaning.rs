@@ -18,6 +18,8 @@ use crate::term::{Item, Term};
 
 /// Parts of formulas and items of collections, for one term.
 const MAX_WORK: usize = 40_000;
+/// Of an array or a bag that is drawn.
+const MAX_ITEMS: usize = 9;
 const MAX_SHOWN_GIVENS: usize = 12;
 
 /// One choice of values for all `given`s.
@@ -233,7 +235,8 @@ impl<'a> World<'a> {
         }
         let call =
             arguments.iter().fold(format!("({name}"), |text, argument| text + " " + &argument.show(&self.names)) + ")";
-        let value = self.draw(&mut fastrand::Rng::with_seed(FxBuildHasher.hash_one((self.seed, &call))), domain)?;
+        let value =
+            self.draw(&mut fastrand::Rng::with_seed(FxBuildHasher.hash_one((self.seed, &call))), domain, self.columns)?;
         if self.givens.len() < MAX_SHOWN_GIVENS && self.givens.iter().all(|given| given.0 != call) {
             self.givens.push((call, self.show(&value, Some(domain))));
         }
@@ -241,7 +244,7 @@ impl<'a> World<'a> {
     }
 
     /// In some worlds numbers are tiny, so that they meet, and in some they are positive, so that roots are defined.
-    fn draw(&mut self, rng: &mut fastrand::Rng, domain: Domain) -> Result<Value, Lack> {
+    fn draw(&mut self, rng: &mut fastrand::Rng, domain: Domain, columns: &[Arc<str>]) -> Result<Value, Lack> {
         let whole = match self.seed % 4 {
             0 => rng.i128(-1..=2),
             1 => rng.i128(1..=5),
@@ -252,7 +255,6 @@ impl<'a> World<'a> {
             Domain::Bool => rng.bool().into(),
             Domain::Real if self.seed % 4 == 3 => Value::Exact(BigRational::new(whole.into(), rng.u8(1..5).into())),
             Domain::Row => {
-                let columns = self.columns;
                 let entry = |name: &Arc<str>| {
                     (
                         self.number_of(name),
@@ -262,7 +264,13 @@ impl<'a> World<'a> {
                 Value::Row(columns.iter().map(entry).collect())
             }
             Domain::Array(item) | Domain::Bag(item) => {
-                let items = (0..rng.u8(0..4)).map(|_| self.draw(rng, item.get())).collect::<Result<_, _>>()?;
+                // Two tables have a product only if they share no column.
+                let columns = if self.seed % 4 < 2 { columns } else { &columns[rng.usize(..4)..][..rng.usize(1..=2)] };
+                let (count, mut items) = (rng.usize(..=if self.seed % 4 == 1 { MAX_ITEMS } else { 3 }), Vec::new());
+                while items.len() < count {
+                    let again = items.last().filter(|_| rng.u8(..4) == 0).cloned();
+                    items.push(again.map_or_else(|| self.draw(rng, item.get(), columns), Ok)?);
+                }
                 if let Domain::Bag(_) = domain { Value::bag(items)? } else { Value::Array(items.into()) }
             }
             _ => Value::of(whole, domain),

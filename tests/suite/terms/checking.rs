@@ -265,10 +265,13 @@ fn a_rule_that_relies_on_a_term_being_defined_is_not_proved_where_a_scope_may_hi
     let relying = [
         "(rule r (simplify (* (sqrt x) (sqrt x))) x)",
         "(rule r (simplify (sqrt (* x x))) (if-let (sqrt x) (any Math)) x)",
+        "(term neg (Math) Math (means (- a))) (term zero () Math (means 0)) (rule r (simplify (and (neg e) e)) (zero))",
     ];
+    let probe = "(attribute slope Math () real)
+        (term slope_at ((name Name) Math Math) Math (means (with (variable name) a (slope b))))";
     for rule in relying {
         assert_eq!(verdict(rule.to_owned()), Verdict::Proved);
-        for scope in [binder, branch] {
+        for scope in [binder, branch, probe] {
             let found = verdict(format!("{scope} {rule}"));
             assert!(
                 matches!(&found, Verdict::Tested(why) if why.contains("relies on a term being defined")),

@@ -129,6 +129,11 @@ fn a_fact_follows_another_that_improves() {
     let rules = "(fact large Whole bool) (rule by_least (large x) (i64_gt (least x) 10))
         (rule least_of_f (least (f x)) (least x)) (rule surprise (simplify (* a a)) (f 20))";
     assert_eq!(facts(&small(&format!("{LEAST} {rules}")), "(* a a)"), ["least = 20", "large = true"]);
+    let early = "(fact tier Whole i64) (rule low (tier x @ (* _ _)) (if-let 0 (least x)) 1)
+        (rule lower (tier x @ (* _ _)) (if-let 0 (least x)) 2)
+        (rule least_of_f (least (f x)) (least x))";
+    let rewriter = small(&format!("{LEAST} {early}")).with_assumption("(* a a) = (f 20)").unwrap();
+    assert_eq!(facts(&rewriter, "(* a a)"), ["least = 20"]);
 }
 
 #[test]

@@ -218,3 +218,19 @@ fn the_commands_say_what_they_have_left_undone() {
         assert!(isleta(&folder, &format!("rewrite --rules my.isle '(f a)' {limit}")).err.contains("`--max-rounds`"));
     }
 }
+
+#[test]
+fn drawn_collections_are_long_repeat_themselves_and_have_products() {
+    let language = "(sort Table (bag row)) (sort Vector (array int)) (phase simplify)
+        (term table ((name Name)) Table (means (given table name))) (term empty () Table (means (bag)))
+        (term distinct (Table) Table (means (distinct a)))
+        (term product (Table Table) Table (means (sum ((r a) (s b)) (bag (+ r s)))))
+        (term vector ((name Name)) Vector (means (given vector name)))
+        (term first_six (Vector) Vector (means (array ((i (min 6 (size a)))) (at a i))))";
+    for rule in ["(product _ _)) (empty)", "(distinct a @ (table _))) a", "(first_six a)) a"] {
+        let rewriter =
+            Rewriter::load(&[Source::new("my.isle", format!("{language} (rule r (simplify {rule})"))]).unwrap();
+        let fuzzer = rewriter.fuzzer();
+        assert!((0..100).any(|seed| matches!(fuzzer.trial(seed), Ok(Trial::Differed(_)))), "{rule}");
+    }
+}

@@ -46,3 +46,12 @@ fn the_choice_is_near_the_best_and_its_terms_are_equal_ones() {
     let gaps = gaps.into_inner();
     assert!(gaps.len() >= 10 && gaps.iter().sum::<f64>() <= 1.01 * gaps.len() as f64, "{gaps:?}");
 }
+
+#[test]
+fn small_costs_count_beside_a_huge_one() {
+    let rewriter = small(
+        "(term huge () Whole (cost 1e12)) (term g (Whole) Whole (cost 3))
+         (rule unfold (simplify (g x)) (f (f (f (f (f x))))))",
+    );
+    assert_eq!(rewriter.rewrite_shared(&[rewriter.parse("(g huge)").unwrap()]).unwrap().cost, 1_000_000_000_003);
+}

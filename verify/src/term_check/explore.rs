@@ -45,6 +45,13 @@ pub struct Node {
     pub is_built: bool,
 }
 
+impl Node {
+    /// The classes among its fields.
+    fn parts(&self) -> impl Iterator<Item = usize> {
+        self.fields.iter().filter_map(|word| if let &Word::Class(part) = word { Some(part) } else { None })
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Path {
     pub conditions: Vec<Id>,
@@ -65,8 +72,7 @@ impl Path {
         let (mut parts, mut pending) = (FxHashSet::default(), vec![class]);
         while let Some(class) = pending.pop().map(|class| self.find(class)) {
             if parts.insert(class) {
-                let fields = self.classes[class].nodes.iter().flat_map(|node| &node.fields);
-                pending.extend(fields.filter_map(|word| if let &Word::Class(part) = word { Some(part) } else { None }));
+                pending.extend(self.classes[class].nodes.iter().flat_map(Node::parts));
             }
         }
         parts
@@ -98,13 +104,22 @@ impl Application {
     /// Whether its result may be defined where its pattern is not, or it takes some other term to be defined.
     pub fn may_widen_domain(&self, language: &Language) -> bool {
         let (path, of_pattern) = (&self.path, self.path.parts_of(0));
-        let of_result = if let Word::Class(result) = self.result { path.parts_of(result) } else { of_pattern.clone() };
-        let is_total = |node: &Node| !language.constructor(node.op).means.iter().any(may_be_undefined);
-        let mut classes = path.classes.iter().enumerate().filter(|(_, class)| class.merged_into.is_none());
-        classes.any(|(index, Class { nodes, .. })| match of_pattern.contains(&index) {
-            true => !of_result.contains(&index) && (nodes.is_empty() || !nodes.iter().all(is_total)),
-            false => !nodes.iter().any(|node| node.is_built),
-        })
+        let classes = || path.classes.iter().enumerate().filter(|(_, class)| class.merged_into.is_none());
+        let is_foreign = |(index, class): (usize, &Class)| {
+            !of_pattern.contains(&index) && !class.nodes.iter().any(|node| node.is_built)
+        };
+        // What is defined wherever the result is: its parts, and the total terms that are made of those.
+        let mut defined = path.parts_of(if let Word::Class(result) = self.result { result } else { 0 });
+        let follows = |node: &Node, defined: &FxHashSet<usize>| {
+            !language.constructor(node.op).means.iter().any(may_be_undefined)
+                && node.parts().all(|part| defined.contains(&path.find(part)))
+        };
+        while let Some((index, _)) = classes()
+            .find(|(index, class)| !defined.contains(index) && class.nodes.iter().any(|node| follows(node, &defined)))
+        {
+            defined.insert(index);
+        }
+        classes().any(is_foreign) || !defined.contains(&path.find(0))
     }
 }
 

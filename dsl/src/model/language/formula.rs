@@ -163,7 +163,8 @@ impl Formula {
     /// Whether it reads a field inside a `with`, or only in branches of `if`. Such a field need not be defined where
     /// its term is.
     pub fn defers(&self, field: usize) -> bool {
-        let is_it = |part: &Self| matches!(part.kind, FormulaKind::Field(index) if index == field);
+        let is_it =
+            |part: &Self| matches!(part.kind, FormulaKind::Field(at) | FormulaKind::Attribute(_, at, _) if at == field);
         let binds_it =
             |part: &Self| matches!(&part.kind, FormulaKind::With(_, parts) if parts[parts.len() - 1].has(&is_it));
         self.has(&binds_it) || (self.has(&is_it) && !self.always_has(&is_it))
