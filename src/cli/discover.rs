@@ -24,7 +24,7 @@ pub struct Options {
     #[arg(long, value_name = "N", default_value_t = 2000, conflicts_with = "generalize")]
     budget: usize,
     /// About how many seconds the solver may spend on one question
-    #[arg(long, value_name = "SECONDS", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "SECONDS", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
     /// Write the rules to this file instead of standard output
     #[arg(short, long, value_name = "OUT")]
