@@ -108,7 +108,9 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         std::fs::read_to_string(format!("tests/cases/simplify/{topic}.clif")).map(|text| Source::new(topic, text))
     };
     let tests = TOPICS.into_iter().map(read).collect::<Result<Vec<_>, _>>()?;
-    let solver = Solver::find(Duration::from_secs(options.timeout)).ok_or("there is no solver")?.with_cache("target/recovery".into());
+    let solver = Solver::find(Duration::from_secs(options.timeout))
+        .ok_or("there is no solver")?
+        .with_cache("target/recovery".into());
     let discovery = Discoverer::new(&Compiler::with_rules(rules), solver).discover(&tests, 2000, &|_, _| {});
     let file = discovery.rules.iter().fold(discovery.declarations.clone(), |file, rule| file + &rule.text);
     if options.show {

@@ -73,7 +73,7 @@ pub struct Discoverer {
     backend: Backend,
     solver: Solver,
     discovery: Discovery,
-    /// The texts of the drafts so far.
+    /// The texts of the drafts that have got as far as the solver. Any other may do better on another example.
     tried: BTreeSet<String>,
     /// A rule must make its test cheaper. One that someone has written need not.
     demands_gain: bool,
@@ -203,11 +203,12 @@ impl Discoverer {
             for subsumes in
                 [draft.always_gains(&rules)].into_iter().chain(draft.rewrite().may_refine(&rules).then_some(true))
             {
-                if self.tried.insert(draft.text(&rules, "", phase, subsumes)) {
+                let nameless = draft.text(&rules, "", phase, subsumes);
+                if !self.tried.contains(&nameless) {
                     let (text, test) = (draft.text(&rules, &name, phase, subsumes), self.test(&name, &example));
                     let (name, phase, operations) = (name.clone(), phase.to_owned(), rewrite.operations());
                     let rule = Discovered { name, phase, text, test, saving: 0, places: 0, first: None, operations };
-                    if self.adopt(level, rule, &example).is_some() {
+                    if self.adopt(level, rule, nameless, &example).is_some() {
                         return true;
                     }
                 }
@@ -232,7 +233,7 @@ impl Discoverer {
         text
     }
 
-    fn adopt(&mut self, level: Level, mut rule: Discovered, example: &Example) -> Option<()> {
+    fn adopt(&mut self, level: Level, mut rule: Discovered, nameless: String, example: &Example) -> Option<()> {
         let lacks_phase = self.base.rules.set.phases().iter().all(|phase| phase.term.name != rule.phase);
         let declarations = match lacks_phase {
             true => format!("(phase {} (after {}))\n", rule.phase, Stage::Lower.name()),
@@ -255,6 +256,7 @@ impl Discoverer {
             Compiler { backend: backend.clone() }.test(&Source::new("test.ir", Discovery::tests_of([&rule]))).ok()?;
         report.checks.iter().all(|check| check.outcome == Outcome::Passed).then_some(())?;
         let id = *backend.rules.set.find_rules(&rule.name).ok()?.first()?;
+        self.tried.insert(nameless);
         let verdict =
             isleta_verify::verify_rule(&backend.rules.set, backend.rules.set.phase_of(id)?, id, Some(&self.solver));
         (verdict == Verdict::Proved).then_some(())?;

@@ -105,9 +105,13 @@ impl Draft {
         &self.rewrite
     }
 
-    /// Whether its result is a gain even if all that its pattern takes apart is used elsewhere.
+    /// Whether its result is a gain even if all that its pattern takes apart is used elsewhere. A float constant is
+    /// not: rules about bits know only those of integers, and may have known the pattern.
     pub fn always_gains(&self, rules: &RuleSet) -> bool {
-        let Rewrite { nodes, pattern, .. } = &self.rewrite;
+        let Rewrite { nodes, pattern, result } = &self.rewrite;
+        if nodes[*result].is_constant() && nodes[*result].ty.is_float() {
+            return false;
+        }
         let [freed, added] = self.rewrite.prices(&typed(rules, nodes, &types_of(nodes)), !(1 << pattern));
         added.cost <= freed.cost && nodes[pattern + 1..].iter().filter(|node| node.is_operation()).count() <= 1
     }

@@ -13,7 +13,7 @@ use crate::expression::{INTEGERS, Kind, Rewrite, mask};
 use crate::formula::{self as f, Filling, Formula, Measure, Unary};
 use crate::guard;
 use crate::inputs::{edge, pick, symbols_of};
-use crate::typing::{Classes, Typing, typings};
+use crate::typing::{Classes, Freedom, Typing, typings};
 
 /// With more, cases rarely hold.
 const MAX_SYMBOLS: usize = 4;
@@ -36,9 +36,9 @@ struct Conclusion {
 /// Rules for a rewrite, from the most general to the one that says only what was seen.
 pub fn drafts<'a>(rules: &'a RuleSet, level: Level, rewrite: &Rewrite) -> impl Iterator<Item = Draft> + use<'a> {
     let rewrite = loosened(rules, rewrite);
-    let attempts = [(false, false), (true, false), (true, true)];
-    attempts.into_iter().flat_map(move |(keeps_types, keeps_numbers)| {
-        let (classes, typings) = typings(rules, &rewrite, keeps_types);
+    let attempts = [(Freedom::All, false), (Freedom::Counts, false), (Freedom::Counts, true), (Freedom::None, true)];
+    attempts.into_iter().flat_map(move |(freedom, keeps_numbers)| {
+        let (classes, typings) = typings(rules, &rewrite, freedom);
         let study = Study::new(&rewrite, &classes, &typings);
         let conclusion = if keeps_numbers { Some(study.as_seen()) } else { study.conclude() };
         let draft = conclusion.map(|it| Draft::new(level, rewrite.clone(), classes.clone(), it.formulas, it.guard));

@@ -47,8 +47,17 @@ fn unify(rules: &RuleSet, index: usize, node: &Node, classes: &mut [usize], name
     }
 }
 
-/// With `keeps_types`, the only typing is its own. That comes first in any case.
-pub fn typings<'a>(rules: &'a RuleSet, rewrite: &Rewrite, keeps_types: bool) -> (Classes, Vec<Typing<'a>>) {
+/// The classes that may have other types than those that were seen.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Freedom {
+    All,
+    /// The constants that are alone in their class.
+    Counts,
+    None,
+}
+
+/// Its own typing comes first.
+pub fn typings<'a>(rules: &'a RuleSet, rewrite: &Rewrite, freedom: Freedom) -> (Classes, Vec<Typing<'a>>) {
     let Rewrite { nodes, pattern, result } = rewrite;
     let (mut of, mut named): (Vec<_>, _) = ((0..nodes.len()).collect(), Vec::new());
     for (index, node) in nodes[..=*pattern].iter().enumerate() {
@@ -70,7 +79,12 @@ pub fn typings<'a>(rules: &'a RuleSet, rewrite: &Rewrite, keeps_types: bool) -> 
     let is_free = |&class: &usize| {
         of[class] == class && INTEGERS.contains(&nodes[class].ty) && named.iter().all(|&node| of[node] != class)
     };
-    let mut free: Vec<_> = (0..=*pattern).filter(is_free).filter(|_| !keeps_types).collect();
+    let may_vary = |&class: &usize| match freedom {
+        Freedom::All => true,
+        Freedom::Counts => nodes[class].is_constant() && of.iter().filter(|&&other| other == class).count() == 1,
+        Freedom::None => false,
+    };
+    let mut free: Vec<_> = (0..=*pattern).filter(is_free).filter(may_vary).collect();
     free.sort_by_key(|&class| nodes[class].is_constant());
     free.truncate(MAX_FREE_CLASSES);
 
