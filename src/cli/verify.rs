@@ -32,7 +32,7 @@ pub struct Options {
     #[arg(long)]
     require_proof: bool,
     /// About how many seconds the solver may spend on one question
-    #[arg(long, value_name = "SECONDS", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "SECONDS", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
     /// Verify only the I-th of every N rules, counting from 1
     #[arg(long, value_name = "I/N", default_value = "1/1", value_parser = shard)]
