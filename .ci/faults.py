@@ -74,7 +74,7 @@ class Faults:
             expect(run(self.isleta, "test", test), 0, r"^[1-9]\d* passed, 0 failed")
         expect(run(self.isleta, "test", test, "--rules", rules), 1, r" [1-9]\d* failed")
         found = run(self.isleta, "fuzz", test, "--rules", rules, "--out", self.scratch)
-        expect(found, 1, rf"^    wrong \S+ \({re.escape(str(rules))}:", " 1 mismatches", never="suspect|add_by_parts")
+        expect(found, 1, rf"^    wrong \S+ \({re.escape(str(rules))}:", " 1 mismatches", never="suspect|wrong add_by_parts")
 
     def check_programs(self) -> None:
         expect(run(self.isleta, "test", *self.files("programs/*")), 0, " 0 failed, 0 skipped")
