@@ -10,6 +10,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use indicatif::ProgressBar;
+use isleta::terms::RuleName;
 use isleta::{Agreement, Compiler, Device, Diagnostic, Finding, Fuzzer, Limits, Obligation, Rules, Verdict};
 use rayon::prelude::*;
 use serde_json::{Value, json};
@@ -115,7 +116,7 @@ pub fn fuzz(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
     reporter.warn_of_declared(&declared);
     let mut unapplied = Fuzzer::new(&Compiler::with_rules(rules)).user_rules();
     unapplied.retain(|rule| !applied.contains(&rule.name));
-    let untested: String = unapplied.iter().map(|rule| format!("never applied: {rule}\n")).collect();
+    let untested = never_applied(&unapplied);
     reporter.result(
         || format!("{untested}{tried} programs, {} mismatches, {skipped} skipped\n", findings.len()),
         || json!({ "programs": tried, "skipped": skipped, "mismatches": findings, "never_applied": unapplied }),
@@ -125,6 +126,11 @@ pub fn fuzz(options: &Options, reporter: &mut Reporter) -> Result<(), Failure> {
         0 => Ok(()),
         _ => Err(Failure(Vec::new())),
     }
+}
+
+/// A line for each rule that a run has not tested.
+fn never_applied(rules: &[RuleName]) -> String {
+    rules.iter().map(|rule| format!("never applied: {rule}\n")).collect()
 }
 
 /// Random programs pass no aggregates, so a user's calling convention is tried on sample signatures first.

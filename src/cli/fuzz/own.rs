@@ -7,7 +7,7 @@ use indicatif::ProgressBar;
 use isleta::{Diagnostic, Fuzzer, Limits, Mismatch, Rules, Trials};
 use serde_json::{Value, json};
 
-use super::{Options, replay_line};
+use super::{Options, never_applied, replay_line};
 use crate::cli::files;
 use crate::cli::report::{Failure, Reporter};
 use crate::cli::verify::file_name;
@@ -59,7 +59,7 @@ pub fn fuzz(options: &Options, rules: Rules, reporter: &mut Reporter) -> Result<
     let inputs = format!("{agreed} inputs agreed, {undefined} undefined, {undecided} undecided");
     let mut unapplied = Fuzzer::new(&compiler).user_rules();
     unapplied.retain(|rule| all.iter().all(|trials| trials.skipped.is_some() || !trials.applied.contains(&rule.name)));
-    let untested: String = unapplied.iter().map(|rule| format!("never applied: {rule}\n")).collect();
+    let untested = never_applied(&unapplied);
     reporter.result(
         || format!("{untested}{} functions, {mismatches} mismatches, {skipped} skipped; {inputs}\n", all.len()),
         || json!({ "functions": entries, "mismatches": mismatches, "skipped": skipped, "never_applied": unapplied }),

@@ -9,7 +9,7 @@ use isleta::{Diagnostic, Rules};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::{BATCH, replay_line};
+use super::{BATCH, never_applied, replay_line};
 use crate::cli::files;
 use crate::cli::report::{Failure, Reporter};
 
@@ -52,7 +52,7 @@ pub fn fuzz(
         let warning = Diagnostic::warning(format!("no step with `{meaningless}` was checked"));
         reporter.diagnose(&[warning.with_help("a term needs a `means` clause for that")]);
     }
-    let untested: String = unchecked.iter().map(|rule| format!("never applied: {rule}\n")).collect();
+    let untested = never_applied(&unchecked);
     reporter.result(
         || format!("{untested}{tried} terms, {} mismatches, {skipped} skipped\n", findings.len()),
         || json!({ "programs": tried, "skipped": skipped, "mismatches": findings, "never_applied": unchecked }),

@@ -116,11 +116,12 @@ impl<'a> Question<'a> {
             return Err(format!("`{full}` is taken"));
         }
         let spelling = |word: &Bytes| if word.len() == declared.len() { new } else { &full };
-        let mut texts: Vec<_> =
-            self.files[..self.own_files].iter().map(|file| file.source().text().to_owned()).collect();
-        let loaded = self.load(&texts);
+        let old: Vec<_> = self.files[..self.own_files].iter().map(|file| file.source().text().to_owned()).collect();
+        let mut texts = old.clone();
         occurrences.iter().rev().for_each(|(file, word)| texts[*file].replace_range(word.clone(), spelling(word)));
-        if let (Ok(()), Err(fault)) = (loaded, self.load(&texts)) {
+        if let Err(fault) = self.load(&texts)
+            && self.load(&old).is_ok()
+        {
             return Err(format!("the rules would no longer load: {fault}"));
         }
         let edit = |(index, word): &(usize, Bytes)| {
